@@ -1,1 +1,53 @@
-//! Fast, exact k-means.
+//! Fast, exact k-means whose clusters hold from run to run.
+//!
+//! ```
+//! use kentroid::{KMeans, Points};
+//!
+//! let rows = [0.0_f32, 0.0, 1.0, 0.0, 10.0, 0.0, 11.0, 0.0, 12.0, 0.0];
+//! let fit = KMeans::new(2).fit(Points::new(&rows, 2)?)?;
+//! assert_eq!(fit.model.centers.as_slice(), [11.0, 0.0, 0.5, 0.0]);
+//! assert_eq!(fit.model.predict(Points::new(&[2.0, 1.0], 2)?)?, [1]);
+//! # Ok::<(), kentroid::Error>(())
+//! ```
+//!
+//! # What every fit promises
+//!
+//! 1. Every label is the nearest returned center, as subtraction in float64 finds it, ties to the
+//!    lowest index.
+//! 2. Inertia is the weighted sum of squared distances over all rows.
+//! 3. The same seed gives the same bits on any number of threads and any instruction set.
+//! 4. Clusters are numbered by falling weight, ties by coordinates. Given centers keep their order.
+//! 5. No cluster is empty while there are `k` distinct rows of positive weight. Rows of zero weight
+//!    affect nothing.
+//! 6. Input is never written to. Bad input is an [`Error`] that names the value and its place.
+
+mod assign;
+mod buffer;
+mod centers;
+mod control;
+mod dataset;
+mod effort;
+mod error;
+mod fit;
+mod kernel;
+mod lloyd;
+mod model;
+mod options;
+mod points;
+mod rng;
+mod seed;
+mod shard;
+mod sums;
+
+pub use centers::Centers;
+pub use control::{Control, Progress};
+pub use error::{Error, Result};
+pub use fit::{Fit, KMeans, kmeans_plusplus};
+pub use lloyd::Stop;
+pub use model::{Assignment, Float, Kind, Model, Tree};
+pub use options::{Effort, Init, Metric};
+pub use points::{Element, Points, Precision};
+pub use shard::Farthest;
+
+#[cfg(test)]
+mod tests;

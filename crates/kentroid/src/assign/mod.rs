@@ -1,0 +1,90 @@
+//! Ways to find each row's nearest center, and the rule that picks one. All give the same labels.
+
+mod blocks;
+mod grouping;
+mod groups;
+mod scan;
+mod sweep;
+
+use crate::control::Context;
+use crate::dataset::{CodeBook, Dataset, TREE_COLS};
+use crate::kernel::codes;
+use crate::kernel::exact::Tile;
+use crate::points::Survey;
+use crate::{Centers, Error, Points, Result};
+use blocks::Blocks;
+use groups::Groups;
+use scan::Scan;
+
+/// A way to label rows. It may remember bounds from one call to the next.
+pub(crate) trait Assign: Send {
+    /// Gives each row its nearest center, ties to the lowest index. `labels` holds the last answer,
+    /// if there was one. May fail with [`Error::Overflow`] if a row is at no finite distance.
+    fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()>;
+
+    /// Learns that center `order[i]` is now called `i`.
+    fn renumber(&mut self, _order: &[u32]) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Strategy {
+    Scan,
+    Groups,
+    Blocks,
+}
+
+/// Narrow rows are scanned faster than they are filtered up to this many coordinates of centers.
+const SCAN_COORDINATES: usize = 128;
+/// Up to this many multiply-adds, a scan ends before the filter is set up.
+const SCAN_WORK: usize = 1 << 15;
+/// Coding the centers costs about as much as scanning this many rows.
+const SCAN_ROWS: usize = 12;
+/// For a single pass, sorting rows into a tree pays from this many centers, and 8 rows for each.
+const ONCE_TREE_CENTERS: usize = 128;
+
+impl Strategy {
+    pub fn pick(points: Points, k: usize, has_tree: bool) -> Self {
+        let (rows, cols) = (points.rows(), points.cols());
+        let small = rows <= SCAN_ROWS || rows.saturating_mul(k * cols) <= SCAN_WORK || k == 1;
+        let narrow = Tile::suits(points) && k * cols <= SCAN_COORDINATES;
+        if has_tree {
+            Self::Blocks
+        } else if small || narrow || points.is_sparse() || cols > codes::MAX_COLS {
+            Self::Scan
+        } else {
+            Self::Groups
+        }
+    }
+
+    /// Sets the strategy up for many passes. Without a tree, `Blocks` scans.
+    pub fn prepare<'a>(self, data: &'a Dataset, ctx: Context) -> Result<Box<dyn Assign + 'a>> {
+        let points = data.points();
+        Ok(match (self, &data.tree) {
+            (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
+            (Self::Groups, _) => Box::new(Groups::new(points, data.book(ctx)?)),
+            _ => Box::new(Scan { points }),
+        })
+    }
+}
+
+/// Labels unchecked rows in a single pass.
+pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Result<Vec<u32>> {
+    points.weights = None;
+    let k = centers.k();
+    if !points.is_sparse() && points.cols() <= TREE_COLS && k >= ONCE_TREE_CENTERS && points.rows() >= 8 * k {
+        let data = Dataset::arranged(points, Survey::of(points, ctx)?, k, ctx)?;
+        let mut labels = vec![0; data.points().rows()];
+        Strategy::Blocks.prepare(&data, ctx)?.assign(centers, &mut labels, ctx)?;
+        return data.original_labels(labels).ok_or(Error::Overflow);
+    }
+    let mut labels = vec![0; points.rows()];
+    let done = match Strategy::pick(points, k, false) {
+        Strategy::Groups => groups::once(points, &CodeBook::transient(points), centers, &mut labels, ctx),
+        _ => Scan { points }.assign(centers, &mut labels, ctx),
+    };
+    if let Err(Error::Overflow) = done {
+        // Names the value, if one is to blame.
+        Survey::of(points, ctx)?;
+    }
+    done.map(|()| labels)
+}

@@ -1,0 +1,100 @@
+//! Checked rows, with whatever index speeds up repeated passes over them.
+
+mod book;
+mod merge;
+mod tree;
+
+pub(crate) use book::{CodeBook, CodeScratch};
+pub(crate) use tree::{MAX_COLS as TREE_COLS, Node, Tree};
+
+use crate::control::Context;
+use crate::points::{Owned, Survey};
+use crate::sums::UNLABELED;
+use crate::{Points, Result};
+use std::sync::OnceLock;
+
+/// Fewer rows than this are scanned faster than they are sorted.
+const MIN_ARRANGED_ROWS: usize = 512;
+/// With fewer centers, twenty plain scans cost less than one sort.
+const MIN_TREE_CENTERS: usize = 8;
+
+enum Source<'a> {
+    Borrowed(Points<'a>),
+    Owned(Owned),
+}
+
+/// Rows that passed their survey. Seeding, restarts and the search all share one.
+pub(crate) struct Dataset<'a> {
+    source: Source<'a>,
+    pub survey: Survey,
+    /// Present if the rows stand in its order.
+    pub tree: Option<Tree>,
+    book: OnceLock<CodeBook>,
+    /// For each of the caller's rows, the row here that stands for it. `None` if they are the same.
+    places: Option<Vec<u32>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// The rows as they are. The survey may be that of a larger set that they belong to.
+    pub fn plain(points: Points<'a>, survey: Survey) -> Self {
+        Self { source: Source::Borrowed(points), survey, tree: None, book: OnceLock::new(), places: None }
+    }
+
+    /// The rows in the form in which `k` centers are fitted fastest. Rows of few columns are
+    /// copied, without those of zero weight, with equal ones merged, and sorted in space.
+    pub fn arranged(points: Points<'a>, survey: Survey, k: usize, ctx: Context) -> Result<Self> {
+        let mut data = Self::plain(points, survey);
+        if points.is_sparse() || points.cols() > TREE_COLS || points.rows() < MIN_ARRANGED_ROWS {
+            return Ok(data);
+        }
+        if let Some((distinct, places)) = merge::equal_rows(points, ctx)? {
+            (data.source, data.places) = (Source::Owned(distinct), Some(places));
+        }
+        if k >= MIN_TREE_CENTERS && survey.rows > 0 {
+            let (tree, sorted, order) = Tree::build(data.points(), ctx)?;
+            let mut places = vec![UNLABELED; data.points().rows()];
+            order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
+            match &mut data.places {
+                Some(merged) => merged.iter_mut().for_each(|place| *place = places[*place as usize]),
+                None => data.places = Some(places),
+            }
+            (data.source, data.tree) = (Source::Owned(sorted), Some(tree));
+        }
+        Ok(data)
+    }
+
+    pub fn points(&self) -> Points<'_> {
+        match &self.source {
+            Source::Borrowed(points) => *points,
+            Source::Owned(owned) => owned.points(),
+        }
+    }
+
+    /// The rows' codes, made at the first call.
+    pub fn book(&self, ctx: Context) -> Result<&CodeBook> {
+        if let Some(book) = self.book.get() {
+            return Ok(book);
+        }
+        let book = CodeBook::stored(self.points(), ctx)?;
+        Ok(self.book.get_or_init(|| book))
+    }
+
+    /// Labels for the caller's rows, or `None` if some of those were left out.
+    pub fn original_labels(&self, labels: Vec<u32>) -> Option<Vec<u32>> {
+        match &self.places {
+            None => Some(labels),
+            Some(places) if places.contains(&UNLABELED) => None,
+            Some(places) => Some(places.iter().map(|&place| labels[place as usize]).collect()),
+        }
+    }
+
+    /// For each of these rows, the first of the caller's that it stands for.
+    pub fn original_rows(&self, rows: Vec<usize>) -> Vec<usize> {
+        let Some(places) = &self.places else { return rows };
+        let mut first = vec![0; self.points().rows()];
+        for (row, &place) in places.iter().enumerate().rev().filter(|&(_, &place)| place != UNLABELED) {
+            first[place as usize] = row as u32;
+        }
+        rows.into_iter().map(|row| first[row] as usize).collect()
+    }
+}

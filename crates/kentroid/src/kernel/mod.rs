@@ -1,0 +1,63 @@
+//! The arithmetic of distances, written once and compiled for each instruction set.
+//!
+//! [`exact`] defines the distance that decides everything. [`codes`] and [`panel`] estimate it in
+//! 16-bit integers, within a proven bound, so that most exact distances need not be computed.
+
+pub(crate) mod codes;
+pub(crate) mod exact;
+pub(crate) mod list;
+pub(crate) mod panel;
+
+pub(crate) use fearless_simd::{Level, dispatch};
+
+use crate::{Error, Result};
+use std::sync::OnceLock;
+
+/// The values of `KENTROID_SIMD`, from the narrowest.
+const CAPS: [&str; 4] = ["baseline", "neon", "avx2", "avx512"];
+
+/// The widest instruction set that the processor has and `KENTROID_SIMD` allows.
+pub(crate) fn level() -> Result<Level> {
+    static LEVEL: OnceLock<Result<Level, String>> = OnceLock::new();
+    let level = LEVEL.get_or_init(|| {
+        let cap = std::env::var("KENTROID_SIMD").unwrap_or_default().to_lowercase();
+        match cap.is_empty() || CAPS.contains(&cap.as_str()) {
+            true => Ok(capped(&cap)),
+            false => Err(format!("KENTROID_SIMD is {cap:?}; it must be one of {}", CAPS.join(", "))),
+        }
+    });
+    level.clone().map_err(Error::Parameter)
+}
+
+fn capped(cap: &str) -> Level {
+    match cap {
+        "baseline" | "neon" => Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        "avx2" => Level::new().as_avx2().map_or(Level::new(), Level::Avx2),
+        _ => Level::new(),
+    }
+}
+
+/// Each instruction set that this processor has.
+#[cfg(test)]
+pub(crate) fn levels() -> Vec<Level> {
+    let mut levels = CAPS.map(capped).to_vec();
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}
+
+/// Asks for the memory behind a slice ahead of its use.
+#[inline(always)]
+pub(crate) fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of_val(values)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing that a program can see.
+        #[allow(unsafe_code)]
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset));
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}

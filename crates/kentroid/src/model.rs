@@ -1,0 +1,155 @@
+//! Fitted centers, and what they say about other rows.
+
+use crate::control::Context;
+use crate::error::require;
+use crate::kernel::{dispatch, exact};
+use crate::points::Survey;
+use crate::sums::ExactSum;
+use crate::{Centers, Control, Error, Metric, Points, Precision, Result, assign, shard};
+
+/// Centers that label rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    /// One center for each cluster.
+    pub centers: Centers,
+    /// The float type that the centers were rounded to.
+    pub precision: Precision,
+    /// What "near" means.
+    pub metric: Metric,
+    /// The estimator that made the model, with what else it keeps.
+    pub kind: Kind,
+}
+
+/// The estimator that made a model.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// Plain k-means.
+    KMeans,
+    /// Mini-batch k-means.
+    MiniBatch {
+        /// The weight that each center has seen.
+        counts: Vec<f64>,
+    },
+    /// Bisecting k-means, whose labels follow its tree.
+    Bisecting {
+        /// The splits.
+        tree: Tree,
+    },
+}
+
+/// The splits of a bisecting fit. Split 0 is the root.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    /// Split `s` sends a row to the nearer of nodes `2s` and `2s + 1`.
+    pub nodes: Centers,
+    /// Where each side of each split leads: below `k` to that cluster, else to split `child - k`.
+    pub children: Vec<[u32; 2]>,
+}
+
+/// Rows measured against a model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Assignment {
+    /// Each row's cluster.
+    pub labels: Vec<u32>,
+    /// Each row's squared distance to its center.
+    pub distances: Vec<f64>,
+    /// The weighted sum of the distances.
+    pub inertia: f64,
+}
+
+/// A float type that distances can be written in: `f32` or `f64`.
+pub trait Float: crate::Element {
+    /// The nearest value of this type.
+    fn nearest(value: f64) -> Self;
+}
+
+impl Float for f32 {
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+impl Model {
+    /// A Euclidean k-means model with these centers.
+    pub fn new(centers: Centers, precision: Precision) -> Self {
+        Self { centers, precision, metric: Metric::Euclidean, kind: Kind::KMeans }
+    }
+
+    fn run<R: Send>(
+        &self,
+        points: Points,
+        control: Control,
+        job: impl FnOnce(Context) -> Result<R> + Send,
+    ) -> Result<R> {
+        self.centers.check_width(points.cols())?;
+        control.run(points.values.len().max(points.rows()).saturating_mul(self.centers.k().max(8)), job)
+    }
+
+    /// Each row's nearest center, ties to the lowest index.
+    pub fn predict(&self, points: Points) -> Result<Vec<u32>> {
+        self.predict_with(points, Control::new())
+    }
+
+    /// [`predict`](Self::predict), under a [`Control`].
+    pub fn predict_with(&self, points: Points, control: Control) -> Result<Vec<u32>> {
+        self.run(points, control, |ctx| assign::once(points, &self.centers, ctx))
+    }
+
+    /// Each row's label and squared distance, and their inertia.
+    pub fn assign(&self, points: Points) -> Result<Assignment> {
+        self.assign_with(points, Control::new())
+    }
+
+    /// [`assign`](Self::assign), under a [`Control`].
+    pub fn assign_with(&self, points: Points, control: Control) -> Result<Assignment> {
+        self.run(points, control, |ctx| {
+            let labels = assign::once(points, &self.centers, ctx)?;
+            let distances = shard::distances(points, &self.centers, &labels, ctx)?;
+            let mut sum = ExactSum::default();
+            sum.add(&distances, points.weights);
+            let inertia = Some(sum.value()).filter(|sum| sum.is_finite()).ok_or(Error::Overflow)?;
+            Ok(Assignment { labels, distances, inertia })
+        })
+    }
+
+    /// Minus the inertia of these rows, so that higher is better.
+    pub fn score(&self, points: Points) -> Result<f64> {
+        self.score_with(points, Control::new())
+    }
+
+    /// [`score`](Self::score), under a [`Control`].
+    pub fn score_with(&self, points: Points, control: Control) -> Result<f64> {
+        Ok(-self.assign_with(points, control)?.inertia)
+    }
+
+    /// The distance (not squared) from each row to each center, row after row.
+    pub fn transform(&self, points: Points) -> Result<Vec<f64>> {
+        let mut out = vec![0.0; points.rows() * self.centers.k()];
+        self.transform_into(points, &mut out, Control::new()).map(|()| out)
+    }
+
+    /// [`transform`](Self::transform) into `rows * k` floats of the caller's, under a [`Control`].
+    pub fn transform_into<T: Float>(&self, points: Points, out: &mut [T], control: Control) -> Result<()> {
+        let (k, size) = (self.centers.k(), 64);
+        require!(out.len() == points.rows() * k, "the output holds {} values, not {} x {k}", out.len(), points.rows());
+        self.run(points, control, |ctx| {
+            Survey::of(points, ctx)?;
+            ctx.map(points.ranges(size).zip(out.chunks_mut(size * k)), |(rows, out)| {
+                dispatch!(ctx.level, simd => for (row, out) in rows.zip(out.chunks_exact_mut(k)) {
+                    for (center, out) in out.iter_mut().enumerate() {
+                        *out = T::nearest(exact::distance(simd, points.row(row), &self.centers, center).sqrt());
+                    }
+                });
+                Ok(())
+            })
+            .map(drop)
+        })
+    }
+}

@@ -1,0 +1,237 @@
+//! Each row's distance to the nearest center so far, and the rows that a candidate would win.
+//!
+//! Claims hold exact distances. Boxes and the filter only skip rows that cannot be won.
+
+use crate::assign::Strategy;
+use crate::control::Context;
+use crate::dataset::{CodeBook, CodeScratch, Dataset};
+use crate::kernel::codes::FAR;
+use crate::kernel::exact::{self, TILE, Tile};
+use crate::kernel::panel::{LANES, Panels};
+use crate::kernel::{dispatch, prefetch};
+use crate::points::typed;
+use crate::rng::Rng;
+use crate::{Centers, Points, Result, assign, shard};
+use fearless_simd::{f32x16, f64x8, prelude::*};
+use std::ops::Range;
+
+/// Rows in one task, at most.
+const STRETCH: usize = 8192;
+
+/// A row, counted from the start of its stretch, and its squared distance to the candidate.
+#[derive(Clone, Copy)]
+#[repr(C, packed(2))]
+struct Won {
+    row: u16,
+    distance: f64,
+}
+
+/// The rows that were nearer to a candidate than to any center, stretch by stretch.
+#[derive(Default)]
+pub(super) struct Claim(Vec<(usize, Vec<Won>)>);
+
+impl Claim {
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|(_, won)| won.len()).sum()
+    }
+}
+
+pub(super) struct Nearest<'a> {
+    pub points: Points<'a>,
+    pub distances: Vec<f64>,
+    book: Option<&'a CodeBook>,
+    /// The rows stand in spatial order, so neighbors share a small box.
+    sorted: bool,
+    ctx: Context<'a>,
+}
+
+impl<'a> Nearest<'a> {
+    /// Starts from the given centers, or else from a row drawn by weight, which it returns.
+    pub fn start(
+        data: &'a Dataset,
+        given: Option<&Centers>,
+        rng: &mut Rng,
+        ctx: Context<'a>,
+    ) -> Result<(Self, Vec<usize>)> {
+        let points = data.points();
+        let (chosen, distances) = match given {
+            Some(given) => (Vec::new(), shard::distances(points, given, &assign::once(points, given, ctx)?, ctx)?),
+            None => {
+                let first = match points.weights {
+                    None => rng.below(points.rows()),
+                    Some(weights) => rng.pick(weights.iter().copied()).unwrap_or(0),
+                };
+                (
+                    vec![first],
+                    shard::distances(points, &Centers::at_rows(points, &[first]), &vec![0; points.rows()], ctx)?,
+                )
+            }
+        };
+        let filtered = !Tile::suits(points) && Strategy::pick(points, LANES, false) == Strategy::Groups;
+        let book = filtered.then(|| data.book(ctx)).transpose()?;
+        Ok((Self { points, distances, book, sorted: data.tree.is_some(), ctx }, chosen))
+    }
+
+    /// How much a center with this claim would lower inertia.
+    pub fn gain(&self, claim: &Claim) -> f64 {
+        let mut gain = 0.0;
+        for (start, won) in &claim.0 {
+            for &Won { row, distance } in won {
+                let row = start + usize::from(row);
+                let saved = self.distances[row] - distance;
+                gain += self.points.weight(row) * if saved > 0.0 { saved } else { 0.0 };
+            }
+        }
+        gain
+    }
+
+    /// Adds the center with this claim.
+    pub fn grant(&mut self, claim: &Claim) {
+        for (start, won) in &claim.0 {
+            for &Won { row, distance } in won {
+                let nearest = &mut self.distances[start + usize::from(row)];
+                *nearest = if distance < *nearest { distance } else { *nearest };
+            }
+        }
+    }
+
+    /// The claim of each candidate row, in one pass.
+    pub fn claims(&self, rows: &[usize]) -> Result<Vec<Claim>> {
+        let (points, candidates) = (self.points, &Centers::at_rows(self.points, rows));
+        let ctx = self.ctx.for_work(points.values.len() * rows.len() / 4);
+        let filter = self.book.map(|book| {
+            let mut panels = Panels::new(rows.len(), points.cols());
+            panels.fill(ctx.level, &book.frame, candidates, 0..rows.len());
+            (book, panels)
+        });
+        let block = self.book.map_or(TILE, |book| book.block);
+        let stretch = (points.rows() / (4 * ctx.threads))
+            .clamp(2048, STRETCH)
+            .min(8 * points.task_rows())
+            .next_multiple_of(block);
+        let scratch = || (vec![Vec::new(); rows.len()], self.book.map(CodeBook::scratch));
+        let found = ctx.map_with(points.ranges(stretch), scratch, |(won, codes), rows| {
+            match (&filter, codes) {
+                (Some((book, panels)), Some(codes)) => {
+                    self.by_filter(rows.clone(), candidates, book, panels, codes, won)
+                }
+                _ if Tile::suits(points) => {
+                    dispatch!(ctx.level, simd => self.by_tiles(simd, rows.clone(), candidates, won))
+                }
+                _ => self.by_rows(rows.clone(), candidates, won),
+            }
+            let winners = won.iter_mut().enumerate().filter(|(_, won)| !won.is_empty());
+            Ok((rows.start, winners.map(|(candidate, won)| (candidate, won.split_off(0))).collect::<Vec<_>>()))
+        })?;
+        let mut claims: Vec<Claim> = rows.iter().map(|_| Claim::default()).collect();
+        for (start, winners) in found {
+            winners.into_iter().for_each(|(candidate, won)| claims[candidate].0.push((start, won)));
+        }
+        Ok(claims)
+    }
+
+    fn by_rows(&self, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
+        dispatch!(self.ctx.level, simd => for (place, row) in rows.enumerate() {
+            for (candidate, won) in won.iter_mut().enumerate() {
+                let distance = exact::distance(simd, self.points.row(row), candidates, candidate);
+                if distance < self.distances[row] {
+                    won.push(Won { row: place as u16, distance });
+                }
+            }
+        })
+    }
+
+    /// Narrow rows, across the lanes.
+    #[inline(always)]
+    fn by_tiles<S: Simd>(&self, simd: S, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
+        let mut tile = Tile::new();
+        for start in rows.clone().step_by(TILE) {
+            let len = TILE.min(rows.end - start);
+            tile.load(self.points, start..start + len);
+            let mut nearest = [[0.0; 8]; TILE / 8];
+            nearest.as_flattened_mut()[..len].copy_from_slice(&self.distances[start..start + len]);
+            let mut open = [u64::MAX; 4];
+            if self.sorted {
+                let reach = nearest
+                    .iter()
+                    .fold(f64x8::splat(simd, 0.0), |most, next| most.max(f64x8::load_array_ref(simd, next)));
+                tile.within_reach(simd, candidates, reach.reduce_max(), &mut open);
+            }
+            for (word, mut open) in open.into_iter().enumerate() {
+                while open != 0
+                    && let Some(won) = won.get_mut(64 * word + open.trailing_zeros() as usize)
+                {
+                    let center = candidates.row(64 * word + open.trailing_zeros() as usize);
+                    open &= open - 1;
+                    let (mut distances, mut wins) = ([[0.0; 8]; TILE / 8], 0);
+                    for (vector, out) in distances.iter_mut().enumerate().take(len.div_ceil(8)) {
+                        let distances = tile.distances(simd, vector, center);
+                        wins |= distances.simd_lt(f64x8::load_array_ref(simd, &nearest[vector])).to_bitmask()
+                            << (8 * vector);
+                        distances.store_array(out);
+                    }
+                    won.extend((0..wins.count_ones()).map(|_| {
+                        let place = wins.trailing_zeros() as usize % TILE;
+                        wins &= wins - 1;
+                        Won { row: (start - rows.start + place) as u16, distance: distances.as_flattened()[place] }
+                    }));
+                }
+            }
+        }
+    }
+
+    /// Wide rows: exact distances only where the filter says that a candidate may win.
+    fn by_filter(
+        &self,
+        rows: Range<usize>,
+        candidates: &Centers,
+        book: &CodeBook,
+        panels: &Panels,
+        scratch: &mut CodeScratch,
+        won: &mut [Vec<Won>],
+    ) {
+        let (points, level, margin) = (self.points, self.ctx.level, book.frame.margin());
+        let all: Vec<u16> = (0..book.block as u16).collect();
+        let mut ceilings = vec![[0.0; LANES]; book.block / LANES];
+        let mut lanes = vec![0_u16; book.block * panels.len()];
+        let mut pairs = Vec::new();
+        for start in rows.clone().step_by(book.block) {
+            let block = start..rows.end.min(start + book.block);
+            let codes = book.codes(level, points, block.clone(), scratch);
+            let nearest = &self.distances[block.clone()];
+            dispatch!(level, simd => {
+                for (ceiling, &distance) in ceilings.as_flattened_mut().iter_mut().zip(nearest) {
+                    *ceiling = (distance * book.frame.unit * book.frame.unit) as f32;
+                }
+                for (ceiling, norms) in ceilings.iter_mut().zip(codes.norms.as_chunks().0) {
+                    let (norms, distance) = (f32x16::load_array_ref(simd, norms), f32x16::load_array_ref(simd, ceiling).sqrt());
+                    margin.ceiling(distance.min(FAR), norms, margin.slack(norms)).store_array(ceiling);
+                }
+                for panel in 0..panels.len() {
+                    panels.score(simd, panel, codes, &all[..block.len()], #[inline(always)] |_, row, scores| {
+                        lanes[row * panels.len() + panel] = scores.simd_le(ceilings.as_flattened()[row]).to_bitmask() as u16;
+                    });
+                }
+                pairs.clear();
+                for (row, lanes) in lanes.chunks_exact(panels.len()).take(block.len()).enumerate() {
+                    for (word, lanes) in lanes.chunks(4).enumerate() {
+                        let mut bits = lanes.iter().rev().fold(0, |bits, &next| bits << LANES | u64::from(next));
+                        while bits != 0 {
+                            pairs.push((start + row, 64 * word + bits.trailing_zeros() as usize));
+                            bits &= bits - 1;
+                        }
+                    }
+                }
+                typed!(points.values, values => for (at, &(row, candidate)) in pairs.iter().enumerate() {
+                    if let Some(&[(before, _), (ahead, _)]) = pairs.get(at + 3..at + 5) && ahead != before {
+                        prefetch(&values[ahead * points.cols()..][..points.cols().min(128)]);
+                    }
+                    let distance = exact::dense(simd, &values[row * points.cols()..][..points.cols()], candidates.row(candidate));
+                    if distance < self.distances[row] {
+                        won[candidate].push(Won { row: (row - rows.start) as u16, distance });
+                    }
+                })
+            });
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The seam between Lloyd's loop and the rows: centers go in, and totals come out that do not
+//! depend on the order of the rows or on how they are divided.
+
+use crate::assign::{Assign, Strategy};
+use crate::control::Context;
+use crate::dataset::Dataset;
+use crate::kernel::exact;
+use crate::sums::{ExactSum, Totals, UNLABELED};
+use crate::{Centers, Points, Result};
+use std::cmp::Ordering;
+use std::ops::Range;
+
+/// Some rows, and whatever is remembered about them.
+pub(crate) trait Shard {
+    /// Labels each row with its nearest center.
+    fn step(&mut self, centers: &Centers) -> Result<()>;
+
+    /// The clusters of the last step.
+    fn totals(&self) -> &Totals;
+
+    /// The inertia of the last step, which used these centers.
+    fn inertia(&mut self, centers: &Centers) -> Result<ExactSum>;
+
+    /// The rows farthest from their centers in the last step, which used these centers.
+    fn farthest(&mut self, centers: &Centers, count: usize) -> Result<Farthest>;
+
+    /// The weighted sum of squared distances to a single center.
+    fn scatter(&mut self, about: &Centers) -> Result<ExactSum>;
+
+    /// Learns that the next step will call center `order[i]` by the number `i`.
+    fn renumber(&mut self, _order: &[u32]) {}
+}
+
+/// The permutation that undoes `order`.
+pub(crate) fn inverse(order: &[u32]) -> Vec<u32> {
+    let mut inverse = vec![0; order.len()];
+    order.iter().zip(0..).for_each(|(&old, new)| inverse[old as usize] = new);
+    inverse
+}
+
+/// Orders two points by their first differing coordinate.
+pub(crate) fn by_coordinates(a: &[f64], b: &[f64]) -> Ordering {
+    a.partial_cmp(b).unwrap_or(Ordering::Equal)
+}
+
+/// Up to `count` distinct rows of positive weight and distance: the farthest first, ties by coordinates.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Farthest {
+    count: usize,
+    pub(crate) rows: Vec<(f64, Vec<f64>)>,
+}
+
+impl Farthest {
+    pub(crate) fn new(count: usize) -> Self {
+        Self { count, rows: Vec::new() }
+    }
+
+    fn admits(&self, distance: f64) -> bool {
+        distance > 0.0 && (self.rows.len() < self.count || self.rows.last().is_some_and(|last| distance >= last.0))
+    }
+
+    fn insert(&mut self, distance: f64, row: Vec<f64>) {
+        let place = self
+            .rows
+            .binary_search_by(|other| distance.total_cmp(&other.0).then_with(|| by_coordinates(&other.1, &row)));
+        if let Err(place) = place {
+            self.rows.insert(place, (distance, row));
+            self.rows.truncate(self.count);
+        }
+    }
+
+    /// Adds the farthest of other rows.
+    pub fn merge(&mut self, other: Self) {
+        other.rows.into_iter().for_each(|(distance, row)| self.insert(distance, row));
+    }
+}
+
+/// Hands `task` each stretch of rows with their squared distances to their labels' centers, on
+/// any thread. Without labels, all rows belong to the first center.
+pub(crate) fn with_distances<R: Send>(
+    points: Points,
+    centers: &Centers,
+    labels: Option<&[u32]>,
+    ctx: Context,
+    task: impl Fn(Range<usize>, &[f64]) -> R + Sync,
+) -> Result<Vec<R>> {
+    let size = points.task_rows().min(points.rows());
+    let zeros = vec![0; if labels.is_some() { 0 } else { size }];
+    ctx.for_work(points.values.len()).map_with(
+        points.ranges(size),
+        || vec![0.0; size],
+        |distances, rows| {
+            let (labels, distances) =
+                (labels.map_or(&zeros[..], |labels| &labels[rows.clone()]), &mut distances[..rows.len()]);
+            exact::to_labels(ctx.level, points, rows.clone(), centers, labels, distances);
+            Ok(task(rows, distances))
+        },
+    )
+}
+
+/// Each row's squared distance to its label's center.
+pub(crate) fn distances(points: Points, centers: &Centers, labels: &[u32], ctx: Context) -> Result<Vec<f64>> {
+    let (size, mut all) = (points.task_rows(), vec![0.0; points.rows()]);
+    ctx.for_work(points.values.len()).map(points.ranges(size).zip(all.chunks_mut(size)), |(rows, out)| {
+        exact::to_labels(ctx.level, points, rows.clone(), centers, &labels[rows], out);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// The weighted sum of the distances of [`with_distances`].
+pub(crate) fn inertia(points: Points, centers: &Centers, labels: Option<&[u32]>, ctx: Context) -> Result<ExactSum> {
+    let parts = with_distances(points, centers, labels, ctx, |rows, distances| {
+        let mut sum = ExactSum::default();
+        sum.add(distances, points.weights.map(|weights| &weights[rows]));
+        sum
+    })?;
+    let mut total = ExactSum::default();
+    parts.iter().for_each(|part| total.merge(part));
+    Ok(total)
+}
+
+/// Rows in this process's memory.
+pub(crate) struct Memory<'a> {
+    points: Points<'a>,
+    assign: Box<dyn Assign + 'a>,
+    pub labels: Vec<u32>,
+    /// The labels that the totals stand for.
+    counted: Vec<u32>,
+    totals: Totals,
+    ctx: Context<'a>,
+}
+
+impl<'a> Memory<'a> {
+    /// A shard for `k` centers, with the strategy that suits them.
+    pub fn new(data: &'a Dataset, k: usize, ctx: Context<'a>) -> Result<Self> {
+        let strategy = Strategy::pick(data.points(), k, data.tree.is_some());
+        Ok(Self::with(data, k, strategy.prepare(data, ctx)?, ctx))
+    }
+
+    pub fn with(data: &'a Dataset, k: usize, assign: Box<dyn Assign + 'a>, ctx: Context<'a>) -> Self {
+        let points = data.points();
+        Self {
+            points,
+            assign,
+            labels: vec![0; points.rows()],
+            counted: vec![UNLABELED; points.rows()],
+            totals: Totals::new(&data.survey, k, points.cols()),
+            ctx,
+        }
+    }
+}
+
+impl Shard for Memory<'_> {
+    fn step(&mut self, centers: &Centers) -> Result<()> {
+        self.assign.assign(centers, &mut self.labels, self.ctx)?;
+        self.totals.update(self.points, &self.counted, &self.labels, self.ctx)?;
+        self.counted.copy_from_slice(&self.labels);
+        Ok(())
+    }
+
+    fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    fn inertia(&mut self, centers: &Centers) -> Result<ExactSum> {
+        inertia(self.points, centers, Some(&self.labels), self.ctx)
+    }
+
+    fn farthest(&mut self, centers: &Centers, count: usize) -> Result<Farthest> {
+        let (points, mut farthest) = (self.points, Farthest::new(count));
+        for (row, distance) in distances(points, centers, &self.labels, self.ctx)?.into_iter().enumerate() {
+            if farthest.admits(distance) && points.weight(row) > 0.0 {
+                farthest.insert(distance, points.dense_row(row));
+            }
+        }
+        Ok(farthest)
+    }
+
+    fn scatter(&mut self, about: &Centers) -> Result<ExactSum> {
+        inertia(self.points, about, None, self.ctx)
+    }
+
+    fn renumber(&mut self, order: &[u32]) {
+        let new = inverse(order);
+        self.labels.iter_mut().for_each(|label| *label = new[*label as usize]);
+        self.counted.copy_from_slice(&self.labels);
+        self.totals.renumber(order);
+        self.assign.renumber(order);
+    }
+}

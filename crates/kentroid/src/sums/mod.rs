@@ -1,0 +1,12 @@
+//! Sums that do not depend on order.
+//!
+//! Nothing here rounds until the end, so threads, shards and updates for moved rows alone all give
+//! the bits of one plain loop.
+
+mod ladder;
+mod scalar;
+mod totals;
+
+pub use scalar::ExactSum;
+pub use totals::Totals;
+pub(crate) use totals::UNLABELED;

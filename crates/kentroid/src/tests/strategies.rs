@@ -1,0 +1,114 @@
+use super::cases::{SHAPES, Shape, bell, table};
+use super::{controls, everywhere, oracle};
+use crate::assign::Strategy;
+use crate::dataset::Dataset;
+use crate::points::{Owned, Storage, Survey};
+use crate::rng::Rng;
+use crate::{Centers, Model, Points, Precision};
+
+/// Centers as a fit would move them, with a standstill, a leap, a duplicate and a far-off one.
+fn journey(points: Points, k: usize, rng: &mut Rng) -> Vec<(Centers, Vec<u32>)> {
+    let mut centers = Centers::at_rows(points, &(0..k).map(|_| rng.below(points.rows())).collect::<Vec<_>>());
+    let mut stops = Vec::new();
+    for step in 0..8 {
+        let labels = oracle::labels(points, &centers);
+        stops.push((centers.clone(), labels.clone()));
+        match step {
+            2 => {}
+            3 => centers.row_mut(rng.below(k)).copy_from_slice(&points.dense_row(rng.below(points.rows()))),
+            4 => centers.row_mut(0).copy_from_slice(stops[step].0.row(k - 1)),
+            5 => centers.row_mut(k / 2)[0] = 1e40,
+            _ => centers = oracle::means(points, &centers, &labels),
+        }
+    }
+    stops
+}
+
+fn follows_the_oracle(strategy: Strategy, sizes: &[(usize, usize, usize)]) {
+    let rng = &mut Rng::new(1);
+    for (case, shape) in SHAPES.into_iter().enumerate() {
+        for (size, &(rows, cols, k)) in sizes.iter().enumerate() {
+            let owned = table(shape, rows, cols, (case + size) % 2 == 0, rng);
+            let points = owned.points();
+            let stops = journey(points, k, rng);
+            everywhere(|ctx| {
+                let data = Dataset::arranged(points, Survey::of(points, ctx)?, usize::MAX, ctx)?;
+                assert!(strategy != Strategy::Blocks || data.tree.is_some());
+                let (mut assign, mut labels) = (strategy.prepare(&data, ctx)?, vec![0; data.points().rows()]);
+                for (step, (centers, expected)) in stops.iter().enumerate() {
+                    assign.assign(centers, &mut labels, ctx)?;
+                    let found = data.original_labels(labels.clone()).unwrap();
+                    assert!(found == *expected, "{shape:?}, {rows} x {cols}, k = {k}, step {step}, {:?}", ctx.level);
+                }
+                Ok(())
+            });
+        }
+    }
+}
+
+#[test]
+fn scan_follows_the_oracle() {
+    follows_the_oracle(Strategy::Scan, &[(1, 1, 1), (77, 1, 17), (130, 3, 5), (65, 7, 65), (90, 17, 17), (20, 130, 3)]);
+}
+
+#[test]
+fn groups_follow_the_oracle() {
+    follows_the_oracle(
+        Strategy::Groups,
+        &[(9, 1, 1), (300, 1, 17), (600, 5, 100), (530, 17, 17), (70, 17, 70), (150, 130, 35)],
+    );
+}
+
+#[test]
+fn blocks_follow_the_oracle() {
+    follows_the_oracle(Strategy::Blocks, &[(600, 1, 17), (1500, 2, 40), (700, 3, 1), (900, 4, 17)]);
+}
+
+#[test]
+fn predict_follows_the_oracle() {
+    let rng = &mut Rng::new(2);
+    for (case, shape) in SHAPES.into_iter().enumerate() {
+        for (rows, cols, k) in [(1, 17, 40), (1100, 2, 130), (700, 6, 60), (300, 130, 17)] {
+            let (owned, others) = (table(shape, rows, cols, case % 2 == 0, rng), table(shape, k, cols, false, rng));
+            let model = Model::new(Centers::at_rows(others.points(), &(0..k).collect::<Vec<_>>()), Precision::Double);
+            let expected = oracle::labels(owned.points(), &model.centers);
+            for control in controls() {
+                assert!(model.predict_with(owned.points(), control).unwrap() == expected, "{shape:?}, {rows} x {cols}");
+            }
+        }
+    }
+}
+
+#[test]
+fn rows_on_the_plane_between_two_centers_go_to_the_nearer() {
+    let rng = &mut Rng::new(3);
+    for cols in [8, 33, 700] {
+        let ends = table(Shape::Blobs, 2, cols, false, rng);
+        let centers = Centers::at_rows(ends.points(), &[0, 1]);
+        let mut values = Vec::new();
+        for row in 0..400 {
+            let along = 0.5 + bell(rng) * 0.1_f64.powi(2 + row % 15);
+            values.extend(centers.row(0).iter().zip(centers.row(1)).map(|(a, b)| a + along * (b - a)));
+        }
+        let points = Points::new(&values, cols).unwrap();
+        everywhere(|ctx| {
+            let (data, mut labels) = (Dataset::plain(points, Survey::of(points, ctx)?), vec![0; 400]);
+            Strategy::Groups.prepare(&data, ctx)?.assign(&centers, &mut labels, ctx)?;
+            assert_eq!(labels, oracle::labels(points, &centers));
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn bytes_and_half_floats_fit_like_their_float64_values() {
+    let rng = &mut Rng::new(4);
+    for cols in [3, 21] {
+        let bytes: Vec<u8> = (0..2000 * cols).map(|_| rng.below(256) as u8).collect();
+        let fit =
+            |values| crate::KMeans::new(20).fit(Owned { values, pattern: None, weights: None, cols }.points()).unwrap();
+        let expected = fit(Storage::F64(bytes.iter().map(|&x| x.into()).collect()));
+        assert_eq!(fit(Storage::F16(bytes.iter().map(|&x| x.into()).collect())), expected);
+        assert_eq!(fit(Storage::U8(bytes)), expected);
+    }
+}
