@@ -106,7 +106,7 @@ fn a_huge_value_leaves_no_trace_in_the_cluster_that_it_leaves() {
     let rows = [1.0, 1.25, 1.75, 1e36, 1.5e36];
     let start = Init::Centers(Centers::new(vec![0.0, 3e36 - 1e30], 1).unwrap());
     let fit = KMeans::new(2).init(start).tol(0.0).fit(Points::new(&rows, 1).unwrap()).unwrap();
-    assert_eq!(fit.model.centers.as_slice(), [4.0 / 3.0, 1.25e36]);
+    assert_eq!(fit.model.centers.as_slice(), [4.0 / 3.0, (1e36 + 1.5e36) / 2.0]);
     assert_eq!(fit.stop, Stop::Converged);
 }
 
