@@ -1,0 +1,22 @@
+//! The extension module `kentroid._native`: convert, release the GIL, call, convert.
+//!
+//! `python/kentroid/_native.pyi` lists what it exports. The package checks parameters and lays
+//! arrays out before they come here.
+
+mod arrays;
+mod call;
+mod fit;
+mod model;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::fit::{Fit, KMeans, kmeans_plusplus};
+    #[pymodule_export]
+    use crate::model::Model;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

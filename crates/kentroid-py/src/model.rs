@@ -1,0 +1,79 @@
+//! A fitted model: labelling, measuring and scoring new rows.
+
+use kentroid::{Kind, Tree};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyArray2};
+use pyo3::prelude::*;
+
+use crate::arrays::{self, Rows, Weights};
+use crate::call::{OrRaise, detached};
+
+/// For each split of a bisecting tree, what lies on its two sides.
+type Children = Vec<[u32; 2]>;
+
+/// Built anew for each call, since `cluster_centers_` may have been changed since the last.
+#[pyclass(frozen, module = "kentroid._native")]
+pub struct Model(pub kentroid::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    #[pyo3(signature = (centers, metric, counts=None, tree=None))]
+    fn new(centers: Rows<'_>, metric: &str, counts: Weights<'_>, tree: Option<(Rows<'_>, Children)>) -> PyResult<Self> {
+        let mut model = kentroid::Model::new(centers.centers()?, centers.precision());
+        model.metric = metric.parse().or_raise()?;
+        if let Some(counts) = counts {
+            let counts = counts.to_vec()?;
+            model.kind = Kind::MiniBatch { counts };
+        }
+        if let Some((nodes, children)) = tree {
+            let nodes = nodes.centers()?;
+            let tree = Tree { nodes, children };
+            model.kind = Kind::Bisecting { tree };
+        }
+        Ok(Self(model))
+    }
+
+    #[getter]
+    fn centers<'py>(&self, py: Python<'py>) -> Bound<'py, PyAny> {
+        arrays::centers(py, &self.0.centers, self.0.precision)
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows<'py>,
+        threads: Option<usize>,
+    ) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        let points = rows.points()?;
+        let labels = detached(py, threads, None, |control| self.0.predict_with(points, control))?;
+        Ok(arrays::labels(py, labels))
+    }
+
+    fn score(&self, py: Python<'_>, rows: Rows<'_>, weights: Weights<'_>, threads: Option<usize>) -> PyResult<f64> {
+        let points = rows.weighted(&weights)?;
+        detached(py, threads, None, |control| self.0.score_with(points, control))
+    }
+
+    /// Fills `out`, which NumPy allocates: it asks for huge pages, and raises `MemoryError`.
+    fn transform(
+        &self,
+        py: Python<'_>,
+        rows: Rows<'_>,
+        out: &Bound<'_, PyAny>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let points = rows.points()?;
+        macro_rules! fill {
+            ($out:expr) => {{
+                let mut out = $out.try_readwrite()?;
+                let out = out.as_slice_mut()?;
+                detached(py, threads, None, |control| self.0.transform_into(points, out, control))
+            }};
+        }
+        match out.cast::<PyArray2<f32>>() {
+            Ok(out) => fill!(out),
+            Err(_) => fill!(out.cast::<PyArray2<f64>>()?),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+"""What the estimators share: checking input, keeping a fit, and using it on new rows."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kentroid import _native
+from kentroid._arrays import Data, Floats, Labels, Matrix, as_centers, as_matrix, as_rows, as_weights, is_plain
+from kentroid._parameters import RULES, RandomState, Rule, check, check_enough_rows, legacy_generator
+from kentroid._progress import Reporter
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Init: TypeAlias = str | ArrayLike | Callable[..., ArrayLike]
+T = TypeVar("T")
+
+
+class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator, ABC):
+    """An estimator whose fitted state is plain attributes, so that it pickles and can be assigned to."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = RULES
+
+    n_clusters: int
+    init: Init
+    n_init: int | str
+    verbose: int
+    random_state: RandomState
+    n_threads: int | None
+    metric: str
+
+    cluster_centers_: Floats
+    labels_: Labels
+    inertia_: float
+    n_iter_: int
+    converged_: bool
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+
+    @abstractmethod
+    def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> "Self":
+        """Find the clusters of X."""
+
+    def fit_predict(self, X: Data, y: object = None, sample_weight: Data = None) -> Labels:
+        """Find the clusters of X, and return the cluster of each row."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Data, y: object = None, sample_weight: Data = None) -> Floats:
+        """Find the clusters of X, and return the distance from each row to each center."""
+        return self.fit(X, sample_weight=sample_weight)._transform(X)
+
+    def predict(self, X: Data) -> Labels:
+        """The cluster of each row of X."""
+        return self._model().predict(as_rows(self._new_rows(X)), self.n_threads)
+
+    def transform(self, X: Data) -> Floats:
+        """The distance from each row of X to each center: float32 if both are, otherwise float64."""
+        return self._transform(X)
+
+    def score(self, X: Data, y: object = None, sample_weight: Data = None) -> float:
+        """Minus the weighted sum of squared distances from the rows of X to their centers."""
+        model, X = self._model(), self._new_rows(X)
+        return model.score(as_rows(X), as_weights(sample_weight, X), self.n_threads)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _transform(self, X: Data) -> Floats:
+        model, X = self._model(), self._new_rows(X)
+        single = X.dtype == np.asarray(self.cluster_centers_).dtype == np.float32
+        distances = np.empty((X.shape[0], self._n_features_out), np.float32 if single else np.float64)
+        model.transform(as_rows(X), distances, self.n_threads)
+        return distances
+
+    def _model(self) -> _native.Model:
+        return _native.Model(self._centers(), self.metric)
+
+    def _centers(self) -> Floats:
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self)
+        return as_centers(self.cluster_centers_, "cluster_centers_")
+
+    def _column_names(self) -> list[str] | None:
+        """The names of the centers' columns."""
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _new_rows(self, X: Data) -> Matrix:
+        """X, checked against the columns of the fit."""
+        if is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0) and not hasattr(self, "feature_names_in_"):
+            return X
+        matrix = as_matrix(X, estimator=self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return matrix
+
+    def _training_rows(self, X: Data) -> Matrix:
+        """X, checked along with the parameters. Its columns become the model's."""
+        check(type(self).__name__, vars(self), self._rules)
+        matrix = as_matrix(X, estimator=self)
+        check_enough_rows(matrix.shape[0], self.n_clusters)
+        if type(X) is np.ndarray:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            validate_data(self, X, skip_check_array=True)
+        self.n_features_in_ = matrix.shape[1]
+        return matrix
+
+    def _starts(self, X: Matrix, drawn_starts: int) -> tuple[str | Floats | list[Floats], int | None]:
+        """`init` and `n_init` for the library. Under n_init="auto", a callable is called `drawn_starts` times."""
+        init, n_init = self.init, None if isinstance(self.n_init, str) else self.n_init
+        if isinstance(init, str):
+            return init, n_init
+        if callable(init):
+            generator = legacy_generator(self.random_state)
+            drawn = (init(X, self.n_clusters, random_state=generator) for _ in range(n_init or drawn_starts))
+            starts = [start_centers(centers, self.n_clusters, X).copy() for centers in drawn]
+            return starts, len(starts)
+        if n_init not in (None, 1):
+            warnings.warn(
+                f"Explicit initial center position passed: performing only one init in {type(self).__name__} "
+                f"instead of n_init={n_init}.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        return start_centers(init, self.n_clusters, X), 1
+
+    def _reporting(self, run: Callable[[Reporter | None], T]) -> T:
+        """Calls `run` with what prints its progress, under `verbose`."""
+        if not self.verbose:
+            return run(None)
+        reporter = Reporter()
+        try:
+            return run(reporter)
+        finally:
+            reporter.clear()
+
+    def _keep_model(self, model: _native.Model) -> None:
+        self.cluster_centers_ = model.centers
+
+    def _keep_fit(self, fit: _native.Fit) -> "Self":
+        self._keep_model(fit.model)
+        self.labels_ = fit.labels
+        self.inertia_ = fit.inertia
+        self.n_iter_ = fit.iterations
+        self.converged_ = fit.converged
+        if fit.empty_clusters:
+            k = self._n_features_out
+            warnings.warn(
+                f"Number of distinct clusters ({k - fit.empty_clusters}) found smaller than n_clusters ({k}). "
+                "Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return self
+
+
+def start_centers(centers: Data, k: int, X: Matrix) -> Floats:
+    """The caller's k start centers for X, checked."""
+    matrix = as_centers(centers, "init")
+    if matrix.shape != (k, X.shape[1]):
+        wanted = f"clusters {k}" if len(matrix) != k else f"features of the data {X.shape[1]}"
+        raise ValueError(f"The shape of the initial centers {matrix.shape} does not match the number of {wanted}.")
+    return matrix

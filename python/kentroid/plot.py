@@ -1,0 +1,71 @@
+"""Pictures of clusters. They need matplotlib: `pip install "kentroid[plot]"`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
+
+from kentroid._arrays import Data, Matrix, as_rows
+from kentroid._base import BaseKMeans
+
+try:
+    from matplotlib import colormaps, pyplot
+    from matplotlib.axes import Axes
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError('Plots need matplotlib: pip install "kentroid[plot]"', name=error.name) from error
+
+__all__ = ["clusters"]
+
+_MOST_NUMBERED_CENTERS = 30
+
+
+def clusters(
+    model: BaseKMeans, X: Data, *, labels: ArrayLike | None = None, ax: Axes | None = None, max_rows: int = 10_000
+) -> Axes:
+    """Draws the rows of X colored by cluster, with the centers marked, on `ax` or a new figure.
+
+    Above two columns, the axes are the first two principal components. Above `max_rows`, a fixed sample is drawn.
+    The colors come from `model.predict`, or from `labels`: pass `model.labels_` to see a fit under size limits.
+    """
+    native, X = model._model(), model._new_rows(X)
+    total = X.shape[0]
+    if labels is not None and np.shape(labels) != (total,):
+        raise ValueError(f"labels has the shape {np.shape(labels)}, but X has {total} rows.")
+    shown = np.sort(np.random.default_rng(0).choice(total, min(total, max_rows), replace=False))
+    X = X[shown]
+    colors = native.predict(as_rows(X), model.n_threads) if labels is None else np.asarray(labels)[shown]
+    X = normalize(X.astype(np.float64)) if model.metric == "cosine" else X.astype(np.float64)
+    rows, centers, names = _flatten(X, native.centers, model._column_names())
+
+    ax = ax or pyplot.subplots(layout="constrained")[1]
+    palette = colormaps["tab10" if len(centers) <= 10 else "tab20"]
+    ax.scatter(*rows.T, c=palette(colors % palette.N), s=np.clip(20_000 / len(rows), 3, 25), alpha=0.7, linewidths=0)
+    numbered = len(centers) <= _MOST_NUMBERED_CENTERS
+    ax.scatter(*centers.T, c="black", marker="X", s=90 if numbered else 25, edgecolors="white", linewidths=0.8)
+    for number, (x, y) in enumerate(centers if numbered else ()):
+        ax.annotate(str(number), (x, y), xytext=(6, 6), textcoords="offset points", fontweight="bold")
+    # Column names are text, even with dollar signs in them.
+    ax.set_xlabel(names[0], parse_math=False)
+    ax.set_ylabel(names[1], parse_math=False)
+    if X.shape[1] == 1:
+        ax.set_yticks([])
+    sample = f"{len(rows):,} of " if len(rows) < total else ""
+    ax.set_title(f"{len(centers):,} clusters, {sample}{total:,} rows")
+    return ax
+
+
+def _flatten(X: Matrix, centers: NDArray[Any], names: list[str] | None) -> tuple[NDArray[Any], NDArray[Any], list[str]]:
+    """The rows and centers in a plane, and the names of its axes."""
+    n, d = X.shape
+    if d > 2 and n > 2:
+        pca = PCA(2, random_state=0).fit(X)
+        shares = enumerate(np.nan_to_num(pca.explained_variance_ratio_), start=1)
+        return pca.transform(X), pca.transform(centers), [f"component {i} ({s:.0%} of variance)" for i, s in shares]
+    rows = X[:, :2].toarray() if issparse(X) else X[:, :2]
+    names = names or ["column 0", "column 1"]
+    if d == 1:  # Spread the rows out, so that their density shows.
+        return np.c_[rows, np.random.default_rng(0).uniform(-1, 1, n)], np.c_[centers, 0 * centers], [names[0], ""]
+    return rows, centers[:, :2], names
