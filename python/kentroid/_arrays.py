@@ -43,7 +43,7 @@ def as_matrix(X: Data, name: str = "X", estimator: object = None) -> Matrix:
         X, accept_sparse="csr", dtype=_TYPES, order="C", ensure_all_finite=False, input_name=name, estimator=estimator
     )
     if not issparse(X):
-        return np.require(X, requirements="CAE")
+        return contiguous(X)
     if X.shape[1] > np.iinfo(np.uint32).max:
         raise ValueError(f"{name} has {X.shape[1]} columns, above the limit of 2**32 - 1.")
     if not X.has_canonical_format:
@@ -56,9 +56,9 @@ def as_rows(X: Matrix) -> Rows:
     """A matrix as the extension module's argument."""
     if type(X) is np.ndarray:
         return X
-    columns = np.ascontiguousarray(X.indices[: X.nnz])
+    columns = contiguous(X.indices[: X.nnz])
     columns = columns.view(np.uint32) if columns.itemsize == 4 else columns.astype(np.uint32)
-    return X.indptr.astype(np.uintp), columns, np.require(X.data[: X.nnz], requirements="CA"), X.shape[1]
+    return X.indptr.astype(np.uintp), columns, contiguous(X.data[: X.nnz]), X.shape[1]
 
 
 def as_centers(centers: Data, name: str) -> NDArray[Any]:
@@ -75,12 +75,17 @@ def as_weights(sample_weight: Data, X: Matrix) -> NDArray[np.float64] | None:
         return np.full(X.shape[0], weights)
     if weights.shape != X.shape[:1]:
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {X.shape[:1]}: one weight for each row.")
-    return np.require(weights, requirements="CA")
+    return contiguous(weights)
+
+
+def contiguous(values: NDArray[Any]) -> NDArray[Any]:
+    """An array that Rust can borrow as a slice."""
+    return np.require(np.asarray(values), requirements=["C", "A"])
 
 
 def dense(X: Matrix) -> NDArray[Any]:
     """A few rows, as an array in C order."""
-    return np.ascontiguousarray(X.toarray() if issparse(X) else X)
+    return contiguous(X.toarray() if issparse(X) else X)
 
 
 def float_type(X: Matrix) -> type[np.floating[Any]]:

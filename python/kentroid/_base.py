@@ -12,7 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kentroid import _native
-from kentroid._arrays import Data, Floats, Labels, Matrix, as_centers, as_matrix, as_rows, as_weights, is_plain
+from kentroid._arrays import (
+    Data,
+    Floats,
+    Labels,
+    Matrix,
+    as_centers,
+    as_matrix,
+    as_rows,
+    as_weights,
+    float_type,
+    is_plain,
+)
 from kentroid._parameters import RULES, RandomState, Rule, check, check_enough_rows, legacy_generator
 from kentroid._progress import Reporter
 
@@ -83,10 +94,12 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return len(self.cluster_centers_)
 
     def _transform(self, X: Data) -> Floats:
-        model, X = self._model(), self._new_rows(X)
-        single = X.dtype == np.asarray(self.cluster_centers_).dtype == np.float32
-        distances = np.empty((X.shape[0], self._n_features_out), np.float32 if single else np.float64)
-        model.transform(as_rows(X), distances, self.n_threads)
+        return self._distances(self._new_rows(X))
+
+    def _distances(self, X: Matrix) -> Floats:
+        centers = self._centers()
+        distances = np.empty((X.shape[0], len(centers)), float_type(X) if centers.dtype == np.float32 else np.float64)
+        self._model().transform(as_rows(X), distances, self.n_threads)
         return distances
 
     def _model(self) -> _native.Model:
@@ -115,7 +128,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         matrix = as_matrix(X, estimator=self)
         check_enough_rows(matrix.shape[0], self.n_clusters)
         if type(X) is np.ndarray:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
         self.n_features_in_ = matrix.shape[1]

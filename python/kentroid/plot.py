@@ -42,9 +42,12 @@ def clusters(
 
     ax = ax or pyplot.subplots(layout="constrained")[1]
     palette = colormaps["tab10" if len(centers) <= 10 else "tab20"]
-    ax.scatter(*rows.T, c=palette(colors % palette.N), s=np.clip(20_000 / len(rows), 3, 25), alpha=0.7, linewidths=0)
+    size = np.clip(20_000 / len(rows), 3, 25)
+    ax.scatter(rows[:, 0], rows[:, 1], size, palette(colors % palette.N), alpha=0.7, linewidths=0)
     numbered = len(centers) <= _MOST_NUMBERED_CENTERS
-    ax.scatter(*centers.T, c="black", marker="X", s=90 if numbered else 25, edgecolors="white", linewidths=0.8)
+    ax.scatter(
+        centers[:, 0], centers[:, 1], 90 if numbered else 25, "black", marker="X", edgecolors="white", linewidths=0.8
+    )
     for number, (x, y) in enumerate(centers if numbered else ()):
         ax.annotate(str(number), (x, y), xytext=(6, 6), textcoords="offset points", fontweight="bold")
     # Column names are text, even with dollar signs in them.
