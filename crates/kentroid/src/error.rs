@@ -49,6 +49,15 @@ pub enum Error {
     /// A setting is out of range, or two settings do not go together.
     #[error("{0}")]
     Parameter(String),
+    /// A table lacks columns that a model reads.
+    #[error("these columns are missing: {}", names.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", "))]
+    MissingColumns { names: Vec<String> },
+    /// A column of a table cannot be prepared.
+    #[error("cannot use the column {name:?}: {problem}")]
+    Column { name: String, problem: String },
+    /// A model file is cut short, damaged, or not a model.
+    #[error("not a usable model file: {problem}")]
+    ModelFile { problem: String },
     /// The operating system refused.
     #[error("{action}: {source}")]
     Io { action: String, source: std::io::Error },

@@ -28,26 +28,31 @@ mod control;
 mod dataset;
 mod effort;
 mod error;
+mod file;
 mod fit;
 mod kernel;
 mod lloyd;
 mod model;
 mod options;
 mod points;
+pub mod prepare;
 mod rng;
 mod seed;
 mod shard;
+mod staged;
 mod sums;
 
 pub use centers::Centers;
 pub use control::{Control, Progress};
 pub use error::{Error, Result};
+pub use file::ModelFile;
 pub use fit::{Fit, KMeans, kmeans_plusplus};
 pub use lloyd::Stop;
 pub use model::{Assignment, Float, Kind, Model, Tree};
 pub use options::{Effort, Init, Metric};
 pub use points::{Element, Points, Precision};
 pub use shard::Farthest;
+pub use staged::StagedFile;
 
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 mod cases;
 mod errors;
+mod file;
 mod oracle;
 mod promises;
 mod seeding;
