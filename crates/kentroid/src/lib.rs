@@ -24,6 +24,7 @@
 mod assign;
 mod buffer;
 mod centers;
+mod choose;
 mod control;
 mod dataset;
 mod effort;
@@ -43,6 +44,7 @@ mod staged;
 mod sums;
 
 pub use centers::Centers;
+pub use choose::{Choice, Score, choose_k, clear_clusters};
 pub use control::{Control, Progress};
 pub use error::{Error, Result};
 pub use file::ModelFile;

@@ -1,6 +1,7 @@
 //! Seeded property tests: every fast path against a naive oracle, on data made to break it.
 
 mod cases;
+mod choosing;
 mod errors;
 mod file;
 mod oracle;
