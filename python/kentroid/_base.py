@@ -24,13 +24,14 @@ from kentroid._arrays import (
     float_type,
     is_plain,
 )
-from kentroid._parameters import RULES, RandomState, Rule, check, check_enough_rows, legacy_generator
+from kentroid._parameters import RULES, RandomState, Rule, check, check_enough_rows, draw_seed, legacy_generator
 from kentroid._progress import Reporter
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 Init: TypeAlias = str | ArrayLike | Callable[..., ArrayLike]
+Starts: TypeAlias = str | Floats | list[Floats]
 T = TypeVar("T")
 
 
@@ -38,10 +39,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     """An estimator whose fitted state is plain attributes, so that it pickles and can be assigned to."""
 
     _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _reporter_type: ClassVar[type[Reporter]] = Reporter
 
     n_clusters: int
     init: Init
     n_init: int | str
+    max_iter: int
+    tol: float
     verbose: int
     random_state: RandomState
     n_threads: int | None
@@ -134,15 +138,19 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.n_features_in_ = matrix.shape[1]
         return matrix
 
-    def _starts(self, X: Matrix, drawn_starts: int) -> tuple[str | Floats | list[Floats], int | None]:
-        """`init` and `n_init` for the library. Under n_init="auto", a callable is called `drawn_starts` times."""
+    def _shared(self, init: Starts, n_init: int | None) -> "_native._Shared":
+        """The parameters that every estimator passes to the library."""
+        return self.n_clusters, init, n_init, draw_seed(self.random_state), self.max_iter, self.tol, self.metric
+
+    def _starts(self, X: Matrix, auto_starts: int, fixed: int = 0) -> tuple[Starts, int | None]:
+        """`init` and `n_init` for the library. Under n_init="auto", a callable is called `auto_starts` times."""
         init, n_init = self.init, None if isinstance(self.n_init, str) else self.n_init
         if isinstance(init, str):
             return init, n_init
         if callable(init):
             generator = legacy_generator(self.random_state)
-            drawn = (init(X, self.n_clusters, random_state=generator) for _ in range(n_init or drawn_starts))
-            starts = [start_centers(centers, self.n_clusters, X).copy() for centers in drawn]
+            drawn = (init(X, self.n_clusters, random_state=generator) for _ in range(n_init or auto_starts))
+            starts = [start_centers(centers, self.n_clusters, X, fixed).copy() for centers in drawn]
             return starts, len(starts)
         if n_init not in (None, 1):
             warnings.warn(
@@ -151,13 +159,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 RuntimeWarning,
                 stacklevel=4,
             )
-        return start_centers(init, self.n_clusters, X), 1
+        return start_centers(init, self.n_clusters, X, fixed), 1
 
     def _reporting(self, run: Callable[[Reporter | None], T]) -> T:
         """Calls `run` with what prints its progress, under `verbose`."""
         if not self.verbose:
             return run(None)
-        reporter = Reporter()
+        reporter = self._reporter_type()
         try:
             return run(reporter)
         finally:
@@ -168,7 +176,10 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def _keep_fit(self, fit: _native.Fit) -> "Self":
         self._keep_model(fit.model)
-        self.labels_ = fit.labels
+        if fit.labels is None:
+            self.__dict__.pop("labels_", None)
+        else:
+            self.labels_ = fit.labels
         self.inertia_ = fit.inertia
         self.n_iter_ = fit.iterations
         self.converged_ = fit.converged
@@ -183,10 +194,13 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return self
 
 
-def start_centers(centers: Data, k: int, X: Matrix) -> Floats:
-    """The caller's k start centers for X, checked."""
+def start_centers(centers: Data, k: int, X: Matrix, fixed: int = 0) -> Floats:
+    """The caller's k start centers for X, checked. Those that are fixed may be left out."""
     matrix = as_centers(centers, "init")
-    if matrix.shape != (k, X.shape[1]):
-        wanted = f"clusters {k}" if len(matrix) != k else f"features of the data {X.shape[1]}"
-        raise ValueError(f"The shape of the initial centers {matrix.shape} does not match the number of {wanted}.")
-    return matrix
+    if len(matrix) not in (k, k - fixed):
+        wanted = f"clusters {k}"
+    elif matrix.shape[1] != X.shape[1]:
+        wanted = f"features of the data {X.shape[1]}"
+    else:
+        return matrix
+    raise ValueError(f"The shape of the initial centers {matrix.shape} does not match the number of {wanted}.")

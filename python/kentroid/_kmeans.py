@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kentroid import _native
 from kentroid._arrays import Data, Matrix, as_centers, as_rows, as_weights
 from kentroid._base import BaseKMeans, Init
-from kentroid._parameters import RandomState, draw_seed
+from kentroid._parameters import RandomState
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -119,17 +119,6 @@ class KMeans(BaseKMeans):
     def _settings(self, X: Matrix) -> _native.KMeans:
         if self.algorithm == "elkan" and self.n_clusters == 1:
             warnings.warn("algorithm='elkan' doesn't make sense for a single cluster.", RuntimeWarning, stacklevel=3)
-        init, n_init = self._starts(X, drawn_starts=10)
-        return _native.KMeans(
-            self.n_clusters,
-            init,
-            n_init,
-            draw_seed(self.random_state),
-            self.max_iter,
-            self.tol,
-            self.effort,
-            self.metric,
-            self.size_min,
-            self.size_max,
-            None if self.fixed_centers is None else as_centers(self.fixed_centers, "fixed_centers"),
-        )
+        fixed = None if self.fixed_centers is None else as_centers(self.fixed_centers, "fixed_centers")
+        shared = self._shared(*self._starts(X, auto_starts=10, fixed=0 if fixed is None else len(fixed)))
+        return _native.KMeans(shared, self.effort, self.size_min, self.size_max, fixed)

@@ -8,6 +8,7 @@ from kentroid._progress import Reporter
 
 _Weights = NDArray[np.float64] | None
 _Tree = tuple[Floats, list[list[int]]]
+_Shared = tuple[int, str | Floats | list[Floats], int | None, int, int, float, str]
 
 VERSION: str
 
@@ -16,6 +17,12 @@ class Model:
     def __init__(self, centers: Floats, metric: str, counts: _Weights = None, tree: _Tree | None = None) -> None: ...
     @property
     def centers(self) -> Floats: ...
+    @property
+    def counts(self) -> _Weights: ...
+    @property
+    def tree(self) -> _Tree | None: ...
+    @property
+    def metric(self) -> str: ...
     def predict(self, rows: Rows, threads: int | None) -> Labels: ...
     def score(self, rows: Rows, weights: _Weights, threads: int | None) -> float: ...
     def transform(self, rows: Rows, out: NDArray[Any], threads: int | None) -> None: ...
@@ -23,7 +30,7 @@ class Model:
 @final
 class Fit:
     model: Model
-    labels: Labels
+    labels: Labels | None
     inertia: float
     iterations: int
     converged: bool
@@ -33,14 +40,8 @@ class Fit:
 class KMeans:
     def __init__(
         self,
-        k: int,
-        init: str | Floats | list[Floats],
-        n_init: int | None,
-        seed: int,
-        max_iter: int,
-        tol: float,
+        shared: _Shared,
         effort: str,
-        metric: str,
         size_min: int | None,
         size_max: int | None,
         fixed_centers: Floats | None,

@@ -16,7 +16,7 @@ class Reporter:
         filled = _BAR_WIDTH * min(done, total) // max(total, 1)
         self._show(f"{stage} [{'#' * filled:{_BAR_WIDTH}}]")
 
-    def iteration(self, iteration: int, inertia: float | None) -> None:
+    def iteration(self, iteration: int, max_iter: int, inertia: float | None) -> None:
         if iteration == 1:
             self.say("Initialization complete")
         self.say(f"Iteration {iteration - 1}, inertia {inertia}.")
@@ -38,3 +38,19 @@ class Reporter:
         if self._on_terminal and bar != self._shown:
             print(f"\r{bar:{len(self._shown)}}\r", end="", file=sys.stderr, flush=True)
             self._shown = bar
+
+
+class MiniBatchReporter(Reporter):
+    """The same reports in the words of mini-batch k-means, whose iterations are batches."""
+
+    _step = ""
+
+    def iteration(self, iteration: int, max_iter: int, inertia: float | None) -> None:
+        self._step = f"step {iteration}/{max_iter}"
+        self.say(f"Minibatch {self._step}: mean batch inertia: {inertia}")
+
+    def converged(self, iteration: int) -> None:
+        self.say(f"Converged (lack of improvement in inertia) at {self._step}")
+
+    def within_tolerance(self, iteration: int, shift: float, tolerance: float) -> None:
+        self.say(f"Converged (small centers change) at {self._step}")

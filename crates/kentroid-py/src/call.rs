@@ -64,7 +64,9 @@ fn report(to: &Bound<'_, PyAny>, progress: &Progress) -> PyResult<()> {
     match *progress {
         Progress::Seeding { done, total } => to.call_method1("bar", ("Seeding", done, total)),
         Progress::Search { done, total } => to.call_method1("bar", ("Searching", done, total)),
-        Progress::Iteration { iteration, inertia, .. } => to.call_method1("iteration", (iteration, inertia)),
+        Progress::Iteration { iteration, max_iter, inertia, .. } => {
+            to.call_method1("iteration", (iteration, max_iter, inertia))
+        }
         Progress::Stopped { iteration, stop, shift, tolerance } => match stop {
             Stop::Converged => to.call_method1("converged", (iteration,)),
             Stop::Tolerance => to.call_method1("within_tolerance", (iteration, shift, tolerance)),

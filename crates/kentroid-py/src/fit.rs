@@ -1,19 +1,18 @@
 //! Fitting and seeding.
 
-use kentroid::Init;
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
 
 use crate::arrays::{self, Rows, Weights};
 use crate::call::{OrRaise, Reporter, detached};
 use crate::model::Model;
+use crate::settings::{Shared, configured};
 
 /// What a fit found.
 #[pyclass(frozen, get_all, module = "kentroid._native")]
 pub struct Fit {
     model: Py<Model>,
-    labels: Py<PyArray1<i32>>,
+    labels: Option<Py<PyArray1<i32>>>,
     inertia: f64,
     iterations: usize,
     converged: bool,
@@ -27,23 +26,10 @@ impl Fit {
             converged: fit.converged(),
             empty_clusters: fit.empty_clusters(),
             model: Py::new(py, Model(fit.model))?,
-            labels: arrays::labels(py, fit.labels).unbind(),
+            labels: Some(arrays::labels(py, fit.labels).unbind()),
             inertia: fit.inertia,
             iterations: fit.iterations,
         })
-    }
-}
-
-/// A method's name, a matrix of start centers, or a list with one such matrix for each start.
-pub fn parse_init(init: &Bound<'_, PyAny>) -> PyResult<Init> {
-    let centers = |matrix: &Bound<'_, PyAny>| matrix.extract::<Rows>()?.centers();
-    if let Ok(name) = init.cast::<PyString>() {
-        name.to_str()?.parse().or_raise()
-    } else if let Ok(starts) = init.cast::<PyList>() {
-        let starts = starts.iter().map(|start| centers(&start));
-        Ok(Init::Starts(starts.collect::<PyResult<_>>()?))
-    } else {
-        centers(init).map(Init::Centers)
     }
 }
 
@@ -54,30 +40,14 @@ pub struct KMeans(pub kentroid::KMeans);
 #[pymethods]
 impl KMeans {
     #[new]
-    #[expect(clippy::too_many_arguments, reason = "one for each parameter")]
     fn new(
-        k: usize,
-        init: &Bound<'_, PyAny>,
-        n_init: Option<usize>,
-        seed: u64,
-        max_iter: usize,
-        tol: f64,
+        shared: Shared<'_>,
         effort: &str,
-        metric: &str,
         size_min: Option<usize>,
         size_max: Option<usize>,
         fixed_centers: Option<Rows<'_>>,
     ) -> PyResult<Self> {
-        let mut kmeans = kentroid::KMeans::new(k)
-            .init(parse_init(init)?)
-            .seed(seed)
-            .max_iter(max_iter)
-            .tol(tol)
-            .effort(effort.parse().or_raise()?)
-            .metric(metric.parse().or_raise()?);
-        if let Some(n_init) = n_init {
-            kmeans = kmeans.n_init(n_init);
-        }
+        let mut kmeans = configured!(kentroid::KMeans, shared).effort(effort.parse().or_raise()?);
         if let Some(size) = size_min {
             kmeans = kmeans.size_min(size);
         }

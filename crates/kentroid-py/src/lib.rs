@@ -7,6 +7,7 @@ mod arrays;
 mod call;
 mod fit;
 mod model;
+mod settings;
 
 use pyo3::prelude::*;
 

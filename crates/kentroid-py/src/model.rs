@@ -1,6 +1,6 @@
 //! A fitted model: labelling, measuring and scoring new rows.
 
-use kentroid::{Kind, Tree};
+use kentroid::{Kind, Metric, Precision, Tree};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2};
 use pyo3::prelude::*;
@@ -37,6 +37,23 @@ impl Model {
     #[getter]
     fn centers<'py>(&self, py: Python<'py>) -> Bound<'py, PyAny> {
         arrays::centers(py, &self.0.centers, self.0.precision)
+    }
+
+    #[getter]
+    fn counts<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {
+        let Kind::MiniBatch { counts } = &self.0.kind else { return None };
+        Some(counts.to_pyarray(py))
+    }
+
+    #[getter]
+    fn tree<'py>(&self, py: Python<'py>) -> Option<(Bound<'py, PyAny>, Children)> {
+        let Kind::Bisecting { tree } = &self.0.kind else { return None };
+        Some((arrays::centers(py, &tree.nodes, Precision::Double), tree.children.clone()))
+    }
+
+    #[getter]
+    fn metric(&self) -> &'static str {
+        if self.0.metric == Metric::Cosine { "cosine" } else { "euclidean" }
     }
 
     fn predict<'py>(
