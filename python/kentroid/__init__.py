@@ -7,17 +7,39 @@ from kentroid._native import VERSION as __version__
 
 if TYPE_CHECKING:
     from kentroid import plot as plot
-    from kentroid._functions import k_means as k_means
-    from kentroid._functions import kmeans_plusplus as kmeans_plusplus
-    from kentroid._kmeans import KMeans as KMeans
+    from kentroid._bisecting import BisectingKMeans
+    from kentroid._choose import Choice, Score, choose_k
+    from kentroid._functions import fit_many, k_means, kmeans_plusplus
+    from kentroid._kmeans import KMeans
+    from kentroid._load import load
+    from kentroid._minibatch import MiniBatchKMeans
 
 # Names are imported on first use: the command shares this package, and scikit-learn takes a second to load.
 _HOMES = {
+    "BisectingKMeans": "_bisecting",
+    "Choice": "_choose",
     "KMeans": "_kmeans",
+    "MiniBatchKMeans": "_minibatch",
+    "Score": "_choose",
+    "choose_k": "_choose",
+    "fit_many": "_functions",
     "k_means": "_functions",
     "kmeans_plusplus": "_functions",
+    "load": "_load",
 }
-__all__ = ["KMeans", "__version__", "k_means", "kmeans_plusplus"]
+__all__ = [
+    "BisectingKMeans",
+    "Choice",
+    "KMeans",
+    "MiniBatchKMeans",
+    "Score",
+    "__version__",
+    "choose_k",
+    "fit_many",
+    "k_means",
+    "kmeans_plusplus",
+    "load",
+]
 
 if not TYPE_CHECKING:
 

@@ -1,5 +1,9 @@
 """What the estimators share: checking input, keeping a fit, and using it on new rows."""
 
+from __future__ import annotations
+
+import json
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -40,6 +44,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _reporter_type: ClassVar[type[Reporter]] = Reporter
+    # As JSON, in a model that the command fitted on a table.
+    _preparation: str | None = None
 
     n_clusters: int
     init: Init
@@ -60,7 +66,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     feature_names_in_: NDArray[np.object_]
 
     @abstractmethod
-    def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> "Self":
+    def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> Self:
         """Find the clusters of X."""
 
     def fit_predict(self, X: Data, y: object = None, sample_weight: Data = None) -> Labels:
@@ -83,6 +89,17 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """Minus the weighted sum of squared distances from the rows of X to their centers."""
         model, X = self._model(), self._new_rows(X)
         return model.score(as_rows(X), as_weights(sample_weight, X), self.n_threads)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `kentroid.load` and the command. The file appears whole or not at all."""
+        values = {name: getattr(self, name, ()) for name in self._saved_names()}
+        # A callable or a generator cannot be saved, and start centers would double the size.
+        kept: dict[str, Any] = {name: value for name, value in values.items() if value is None or np.isscalar(value)}
+        if values.get("fixed_centers") is not None:
+            kept["fixed_centers"] = as_centers(values["fixed_centers"], "fixed_centers")
+        parameters = json.dumps(kept, default=lambda value: value.tolist())
+        names = None if self._preparation else self._column_names()
+        _native.save(path, self._model(), parameters, names, self._preparation)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -118,6 +135,15 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """The names of the centers' columns."""
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
+    def _saved_names(self) -> list[str]:
+        """What a model file holds beside the model. How a machine runs it is left out."""
+        return [name for name in self.get_params(deep=False) if name not in ("n_threads", "verbose")]
+
+    def _usable_rows(self, X: Data) -> tuple[Matrix, NDArray[np.bool_]]:
+        """The rows of X that can be labelled, in the units of the centers, and which those are."""
+        matrix = self._new_rows(X)
+        return matrix, np.ones(matrix.shape[0], np.bool_)
+
     def _new_rows(self, X: Data) -> Matrix:
         """X, checked against the columns of the fit."""
         if is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0) and not hasattr(self, "feature_names_in_"):
@@ -138,7 +164,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.n_features_in_ = matrix.shape[1]
         return matrix
 
-    def _shared(self, init: Starts, n_init: int | None) -> "_native._Shared":
+    def _shared(self, init: Starts, n_init: int | None) -> _native._Shared:
         """The parameters that every estimator passes to the library."""
         return self.n_clusters, init, n_init, draw_seed(self.random_state), self.max_iter, self.tol, self.metric
 
@@ -174,7 +200,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _keep_model(self, model: _native.Model) -> None:
         self.cluster_centers_ = model.centers
 
-    def _keep_fit(self, fit: _native.Fit) -> "Self":
+    def _keep_fit(self, fit: _native.Fit) -> Self:
         self._keep_model(fit.model)
         if fit.labels is None:
             self.__dict__.pop("labels_", None)

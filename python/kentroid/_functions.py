@@ -1,5 +1,6 @@
 """Fitting and seeding as plain functions."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -26,6 +27,39 @@ def k_means(
     model = KMeans(n_clusters, **parameters).fit(X, sample_weight=sample_weight)
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result
+
+
+def fit_many(
+    arrays: Iterable[Data], n_clusters: int, *, sample_weights: Iterable[Data] | None = None, **parameters: Any
+) -> list[KMeans]:
+    """One fitted `KMeans` for each array, with the arrays shared among the threads.
+
+    Each model is what ``KMeans(n_clusters, **parameters).fit(array)`` gives. `sample_weights` has an entry for
+    each array, which may be None.
+
+    >>> from kentroid import fit_many
+    >>> [model.cluster_centers_.tolist() for model in fit_many([[[1], [3]], [[5, 5]]], 1)]
+    [[[2.0]], [[5.0, 5.0]]]
+    """
+    if callable(parameters.get("init")):
+        raise ValueError("fit_many takes no callable init. Name a method, or fit each array with KMeans.")
+    arrays = list(arrays)
+    weights = [None] * len(arrays) if sample_weights is None else list(sample_weights)
+    if len(weights) != len(arrays):
+        raise ValueError(f"sample_weights has {len(weights)} entries for {len(arrays)} arrays.")
+    if not arrays:
+        return []
+    models, problems = [KMeans(n_clusters, **parameters) for _ in arrays], []
+    for index, model in enumerate(models):
+        try:
+            arrays[index] = X = model._training_rows(arrays[index])
+            problems.append((as_rows(X), as_weights(weights[index], X)))
+        except ValueError as error:
+            raise ValueError(f"In array {index}: {error}") from error
+    first = models[0]
+    settings = first._settings(arrays[0])
+    fits = first._reporting(lambda to: settings.fit_many(problems, first.n_threads, to))
+    return [model._keep_fit(fit) for model, fit in zip(models, fits, strict=True)]
 
 
 def kmeans_plusplus(

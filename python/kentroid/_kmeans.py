@@ -1,5 +1,7 @@
 """The main estimator."""
 
+from __future__ import annotations
+
 import warnings
 from typing import TYPE_CHECKING
 
@@ -110,7 +112,7 @@ class KMeans(BaseKMeans):
         self.fixed_centers = fixed_centers
         self.n_threads = n_threads
 
-    def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> "Self":
+    def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> Self:
         """Find the clusters of X, an array, frame or sparse matrix with a row for each point. y is ignored."""
         X = self._training_rows(X)
         weights, settings = as_weights(sample_weight, X), self._settings(X)

@@ -1,3 +1,5 @@
+import os
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -47,7 +49,61 @@ class KMeans:
         fixed_centers: Floats | None,
     ) -> None: ...
     def fit(self, rows: Rows, weights: _Weights, threads: int | None, reporter: Reporter | None) -> Fit: ...
+    def fit_many(
+        self, problems: Sequence[tuple[Rows, _Weights]], threads: int | None, reporter: Reporter | None
+    ) -> list[Fit]: ...
+    def choose_k(
+        self, rows: Rows, weights: _Weights, ks: list[int] | None, threads: int | None, reporter: Reporter | None
+    ) -> tuple[int, bool, list[int], list[tuple[int, float, float, float]], Fit]: ...
 
+@final
+class MiniBatchKMeans:
+    def __init__(
+        self,
+        shared: _Shared,
+        batch_size: int,
+        max_no_improvement: int | None,
+        init_size: int | None,
+        reassignment_ratio: float,
+        compute_labels: bool,
+    ) -> None: ...
+    def fit(self, rows: Rows, weights: _Weights, threads: int | None, reporter: Reporter | None) -> tuple[Fit, int]: ...
+    def partial_fit(
+        self, model: Model | None, steps: int, rows: Rows, weights: _Weights, threads: int | None
+    ) -> tuple[Fit, int]: ...
+
+@final
+class BisectingKMeans:
+    def __init__(self, shared: _Shared, strategy: str) -> None: ...
+    def fit(
+        self,
+        rows: Rows,
+        weights: _Weights,
+        start: Callable[[NDArray[np.uint32]], Floats] | None,
+        threads: int | None,
+        reporter: Reporter | None,
+    ) -> Fit: ...
+
+@final
+class Preparation:
+    def __init__(self, text: str) -> None: ...
+    @property
+    def columns(self) -> list[tuple[str, int | None]]: ...
+    @property
+    def feature_names(self) -> list[str]: ...
+    @property
+    def unnamed_width(self) -> int | None: ...
+    def find(self, names: list[str]) -> list[int]: ...
+    def apply(self, columns: list[NDArray[np.float64] | list[str]]) -> tuple[Floats, NDArray[np.bool_], list[int]]: ...
+
+def save(
+    path: str | os.PathLike[str],
+    model: Model,
+    parameters: str,
+    feature_names: list[str] | None,
+    preparation: str | None,
+) -> None: ...
+def load(path: str | os.PathLike[str]) -> tuple[Model, str, list[str] | None, str | None]: ...
 def kmeans_plusplus(
     rows: Rows, weights: _Weights, k: int, trials: int | None, seed: int, threads: int | None
 ) -> list[int]: ...

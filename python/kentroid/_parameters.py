@@ -69,6 +69,7 @@ RULES = {
     "n_clusters": COUNT,
     "n_init": one_of("auto") | COUNT,
     "n_local_trials": NONE | COUNT,
+    "n_steps_": whole(0),
     "n_threads": NONE | COUNT,
     "random_state": NONE | whole(0, 2**64 - 1) | GENERATOR,
     "reassignment_ratio": SIZE,

@@ -10,14 +10,16 @@ from sklearn.preprocessing import normalize
 
 from kentroid._arrays import Data, Matrix, as_rows
 from kentroid._base import BaseKMeans
+from kentroid._choose import Choice
 
 try:
     from matplotlib import colormaps, pyplot
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError('Plots need matplotlib: pip install "kentroid[plot]"', name=error.name) from error
 
-__all__ = ["clusters"]
+__all__ = ["clusters", "scores"]
 
 _MOST_NUMBERED_CENTERS = 30
 
@@ -30,13 +32,13 @@ def clusters(
     Above two columns, the axes are the first two principal components. Above `max_rows`, a fixed sample is drawn.
     The colors come from `model.predict`, or from `labels`: pass `model.labels_` to see a fit under size limits.
     """
-    native, X = model._model(), model._new_rows(X)
+    native, (X, kept) = model._model(), model._usable_rows(X)
+    if labels is not None and np.shape(labels) != kept.shape:
+        raise ValueError(f"labels has the shape {np.shape(labels)}, but X has {len(kept)} rows.")
     total = X.shape[0]
-    if labels is not None and np.shape(labels) != (total,):
-        raise ValueError(f"labels has the shape {np.shape(labels)}, but X has {total} rows.")
     shown = np.sort(np.random.default_rng(0).choice(total, min(total, max_rows), replace=False))
     X = X[shown]
-    colors = native.predict(as_rows(X), model.n_threads) if labels is None else np.asarray(labels)[shown]
+    colors = native.predict(as_rows(X), model.n_threads) if labels is None else np.asarray(labels)[kept][shown]
     X = normalize(X.astype(np.float64)) if model.metric == "cosine" else X.astype(np.float64)
     rows, centers, names = _flatten(X, native.centers, model._column_names())
 
@@ -58,6 +60,19 @@ def clusters(
     sample = f"{len(rows):,} of " if len(rows) < total else ""
     ax.set_title(f"{len(centers):,} clusters, {sample}{total:,} rows")
     return ax
+
+
+def scores(choice: Choice) -> Figure:
+    """Draws each of `choose_k`'s scores against k, with the choice marked."""
+    figure, axes = pyplot.subplots(1, 3, figsize=(11, 3.5), layout="constrained")
+    ks, *columns = zip(*choice.scores, strict=True)
+    for ax, values, title in zip(axes, columns, ("Inertia", "Calinski-Harabasz", "Silhouette (sampled)"), strict=True):
+        ax.plot(ks, values, marker=".")
+        ax.axvline(choice.k, color="black", linestyle=":")
+        ax.set(title=title, xlabel="k")
+        ax.locator_params(axis="x", integer=True)
+    figure.suptitle(str(choice))
+    return figure
 
 
 def _flatten(X: Matrix, centers: NDArray[Any], names: list[str] | None) -> tuple[NDArray[Any], NDArray[Any], list[str]]:

@@ -72,7 +72,26 @@ impl KMeans {
         let fit = detached(py, threads, reporter, |control| self.0.fit_with(points, control))?;
         Fit::new(py, fit)
     }
+
+    fn choose_k(
+        &self,
+        py: Python<'_>,
+        rows: Rows<'_>,
+        weights: Weights<'_>,
+        ks: Option<Vec<usize>>,
+        threads: Option<usize>,
+        reporter: Reporter,
+    ) -> PyResult<Choice> {
+        let points = rows.weighted(&weights)?;
+        let choice =
+            detached(py, threads, reporter, |control| kentroid::choose_k(&self.0, points, ks.as_deref(), control))?;
+        let scores = choice.scores.iter().map(|s| (s.k, s.inertia, s.calinski_harabasz, s.silhouette)).collect();
+        Ok((choice.k, choice.clear_clusters, choice.alternatives, scores, Fit::new(py, choice.fit)?))
+    }
 }
+
+/// The chosen k, whether its clusters are clear, the alternatives, each k's scores, and the fit.
+type Choice = (usize, bool, Vec<usize>, Vec<(usize, f64, f64, f64)>, Fit);
 
 /// The numbers of the rows that greedy k-means++ picks.
 #[pyfunction]

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod call;
+mod file;
 mod fit;
 mod model;
 mod settings;
@@ -13,6 +14,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::file::{Preparation, load, save};
     #[pymodule_export]
     use crate::fit::{Fit, KMeans, kmeans_plusplus};
     #[pymodule_export]
