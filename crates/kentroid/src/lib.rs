@@ -32,6 +32,7 @@ mod error;
 mod file;
 mod fit;
 mod kernel;
+mod line;
 mod lloyd;
 mod model;
 mod options;

@@ -4,6 +4,7 @@ mod cases;
 mod choosing;
 mod errors;
 mod file;
+mod line;
 mod oracle;
 mod promises;
 mod seeding;
