@@ -58,6 +58,9 @@ pub enum Error {
     /// A model file is cut short, damaged, or not a model.
     #[error("not a usable model file: {problem}")]
     ModelFile { problem: String },
+    /// One of the problems of [`fit_many`](crate::fit_many) failed.
+    #[error("problem {index} (counting from 0): {cause}")]
+    InProblem { index: usize, cause: Box<Error> },
     /// The operating system refused.
     #[error("{action}: {source}")]
     Io { action: String, source: std::io::Error },

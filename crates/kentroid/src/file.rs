@@ -202,7 +202,7 @@ impl ModelFile {
     }
 
     fn check(&self) -> Checked<()> {
-        let (k, cols) = (self.model.centers.k(), self.model.centers.cols());
+        let cols = self.model.centers.cols();
         let widths = [self.preparation.as_ref().map(Preparation::width), self.feature_names.as_ref().map(Vec::len)];
         if let Some(width) = widths.into_iter().flatten().find(|&width| width != cols) {
             return Err(format!("it describes {width} features, but its centers have {cols}"));
@@ -210,17 +210,7 @@ impl ModelFile {
         if let Some(preparation) = &self.preparation {
             preparation.check().map_err(text)?;
         }
-        match &self.model.kind {
-            Kind::MiniBatch { counts }
-                if counts.len() != k || !counts.iter().all(|c| (0.0..f64::INFINITY).contains(c)) =>
-            {
-                Err(format!("it needs {k} counts, none of them negative"))
-            }
-            Kind::Bisecting { tree } if !is_tree(tree, k, cols) => {
-                Err(format!("its tree does not lead to its {k} clusters"))
-            }
-            _ => Ok(()),
-        }
+        self.model.check().map_err(text)
     }
 }
 
@@ -252,20 +242,6 @@ fn read_metadata(bytes: &[u8]) -> Checked<Metadata> {
         )),
         _ => serde_json::from_value(json).map_err(|e| damaged(text(e))),
     }
-}
-
-/// Whether every walk from the root ends, and each cluster and later split has one parent.
-fn is_tree(tree: &Tree, k: usize, cols: usize) -> bool {
-    let splits = tree.children.len();
-    let mut has_parent = vec![false; k + splits];
-    splits + 1 == k
-        && tree.nodes.cols() == cols
-        && (splits == 0 || tree.nodes.k() == 2 * splits)
-        && tree.children.iter().flatten().enumerate().all(|(node, &child)| {
-            let child = child as usize;
-            (child < k || child - k > node / 2)
-                && has_parent.get_mut(child).is_some_and(|seen| !std::mem::replace(seen, true))
-        })
 }
 
 struct Tensor {

@@ -7,7 +7,10 @@ use crate::error::require;
 use crate::lloyd::{Lloyd, Rules};
 use crate::points::Survey;
 use crate::rng::Rng;
-use crate::{Centers, Control, Effort, Error, Init, Metric, Model, Points, Result, Stop, assign, seed};
+use crate::variants::cosine::{Measured, measured_centers};
+use crate::variants::sizes::Limits;
+use crate::{Centers, Control, Effort, Error, Init, Metric, Model, Points, Precision, Result, Stop, assign, seed};
+use std::borrow::Cow;
 
 /// The settings of a k-means fit.
 ///
@@ -52,6 +55,8 @@ pub struct Fit {
     pub stop: Stop,
     /// Each cluster's weight: its number of rows, if they have no weights.
     pub weights: Vec<f64>,
+    /// This many clusters, the first, have fixed centers.
+    pub(crate) fixed: usize,
 }
 
 impl Fit {
@@ -60,9 +65,9 @@ impl Fit {
         self.stop != Stop::MaxIter
     }
 
-    /// The number of clusters without weight. It is 0 unless there are fewer than `k` distinct rows.
+    /// The number of clusters without weight, fixed ones aside. It is 0 unless there are fewer than `k` distinct rows.
     pub fn empty_clusters(&self) -> usize {
-        self.weights.iter().filter(|&&weight| weight == 0.0).count()
+        self.weights.iter().skip(self.fixed).filter(|&&weight| weight == 0.0).count()
     }
 }
 
@@ -120,7 +125,7 @@ impl KMeans {
         Self { metric, ..self }
     }
 
-    /// The fewest rows in a cluster.
+    /// The fewest rows in a cluster. Size limits count rows, not weights, and do not bind [`Model::predict`].
     pub fn size_min(self, rows: usize) -> Self {
         Self { size_min: Some(rows), ..self }
     }
@@ -131,6 +136,7 @@ impl KMeans {
     }
 
     /// Centers that stay where they are. They count toward `k`, come first, and may stay empty.
+    /// Start centers may leave them out; if they do not, their first are replaced by these.
     pub fn fixed_centers(self, centers: Centers) -> Self {
         Self { fixed_centers: Some(centers), ..self }
     }
@@ -142,77 +148,137 @@ impl KMeans {
 
     /// Clusters the rows, with a say in threads, progress and cancellation.
     pub fn fit_with(&self, points: Points, control: Control) -> Result<Fit> {
-        let passes = if self.effort == Effort::Textbook { 32 } else { 128 };
-        let work = [self.k, self.n_init.unwrap_or(1), passes]
-            .into_iter()
-            .fold(points.values.len().max(points.rows()), usize::saturating_mul);
-        control.run(work, |ctx| self.fit_in(points, ctx))
+        control.run(self.work(points), |ctx| self.fit_in(points, ctx))
     }
 
-    pub(crate) fn fit_in(&self, points: Points, ctx: Context) -> Result<Fit> {
-        let plan = self.plan(points)?;
-        let data = checked(points, self.k, ctx)?;
-        let Solution { outcome, labels, run } = plan.solve(&data, ctx)?;
-        let labels = data.original_labels(labels).map_or_else(|| assign::once(points, &outcome.centers, ctx), Ok)?;
-        Ok(Fit {
-            model: Model::new(outcome.centers, points.precision()),
+    /// About how many multiply-adds a fit takes.
+    pub(crate) fn work(&self, points: Points) -> usize {
+        let passes = if self.effort == Effort::Textbook { 32 } else { 128 };
+        [self.k, self.n_init.unwrap_or(1), passes]
+            .into_iter()
+            .fold(points.values.len().max(points.rows()), usize::saturating_mul)
+    }
+
+    pub(crate) fn fit_in(&self, given: Points, ctx: Context) -> Result<Fit> {
+        let (settings, rows) = (self.settled(given)?, Measured::for_fit(given, self.metric, ctx)?);
+        let (points, plan) = (rows.points(), settings.plan());
+        let Solution { outcome, labels, run } = match self.limits(points.rows())? {
+            Some(limits) => limits.solve(&plan, &Dataset::plain(points, surveyed(points, ctx)?), ctx)?,
+            None => {
+                let data = checked(points, self.k, ctx)?;
+                let solution = plan.solve(&data, ctx)?;
+                let mut labels = original_labels(&data, solution.labels, points, &solution.outcome.centers, ctx)?;
+                rows.label_zeros(&mut labels);
+                Solution { labels, ..solution }
+            }
+        };
+        let mut fit = Fit {
+            model: Model { metric: self.metric, ..Model::new(outcome.centers, given.precision()) },
             labels,
             inertia: outcome.inertia,
             iterations: run.iterations,
             stop: run.stop,
             weights: outcome.weights,
-        })
+            fixed: plan.lloyd.rules.fixed,
+        };
+        rows.count_zeros(&mut fit);
+        Ok(fit)
+    }
+
+    fn limits(&self, rows: usize) -> Result<Option<Limits>> {
+        Limits::new(self.size_min, self.size_max, self.k, rows)
+    }
+
+    /// [`settled_for`](Self::settled_for) these rows.
+    pub(crate) fn settled(&self, points: Points) -> Result<Settled<'_>> {
+        self.settled_for(points.rows(), points.cols(), points.precision())
     }
 
     /// Checks the settings against the shape of the rows.
-    pub(crate) fn plan(&self, points: Points) -> Result<Plan<'_>> {
-        check_k(self.k, points)?;
+    pub(crate) fn settled_for(&self, rows: usize, cols: usize, precision: Precision) -> Result<Settled<'_>> {
+        check_k(self.k, rows)?;
         require!(self.n_init != Some(0), "n_init must be at least 1");
         require!(self.max_iter > 0, "max_iter must be at least 1");
         require!(self.tol >= 0.0 && self.tol.is_finite(), "tol must be a finite number from 0 up, not {}", self.tol);
-        require!(
-            self.metric == Metric::Euclidean
-                && self.size_min.or(self.size_max).is_none()
-                && self.fixed_centers.is_none(),
-            "cosine, size limits and fixed centers are not supported"
-        );
-        let given = match &self.init {
-            Init::Centers(centers) => std::slice::from_ref(centers),
-            Init::Starts(starts) => starts,
-            _ => &[],
+        self.limits(rows)?;
+        let measured = |centers: &Centers| {
+            centers.check_width(cols)?;
+            measured_centers(centers, self.metric).map(Cow::into_owned)
         };
-        for centers in given {
-            centers.check_width(points.cols())?;
-            require!(centers.k() == self.k, "there are {} start centers for {} clusters", centers.k(), self.k);
-        }
-        let keep_order = matches!(self.init, Init::Centers(_));
-        let rules = Rules { fixed: 0, unit: false, keep_order, precision: points.precision() };
-        Ok(Plan {
-            k: self.k,
-            init: &self.init,
-            n_init: self.n_init,
-            effort: if keep_order { Effort::Textbook } else { self.effort },
-            seed: self.seed,
-            fixed: None,
-            lloyd: Lloyd { rules, max_iter: self.max_iter, tol: self.tol, min_gain: f64::INFINITY },
-        })
+        let mut fixed = self.fixed_centers.as_ref().map(measured).transpose()?;
+        fixed.iter_mut().for_each(|fixed| fixed.round(precision));
+        let (k, count) = (self.k, fixed.as_ref().map_or(0, Centers::k));
+        require!(count <= k, "there are {count} fixed centers for {k} clusters; they count toward the clusters");
+        let completed = |start: &Centers| {
+            let (given, start) = (start.k(), measured(start)?);
+            require!(given == k || given == k - count, "there are {given} start centers for {k} clusters");
+            let Some(fixed) = &fixed else { return Ok(start) };
+            Ok(Centers::trusted([fixed.as_slice(), &start.as_slice()[(given + count - k) * cols..]].concat(), cols))
+        };
+        let init = match (&self.init, &fixed) {
+            (Init::Centers(start), _) => Init::Centers(completed(start)?),
+            (Init::Starts(starts), _) => Init::Starts(starts.iter().map(completed).collect::<Result<_>>()?),
+            (_, Some(fixed)) if count == k => Init::Centers(fixed.clone()),
+            (init, _) => init.clone(),
+        };
+        require!(init != Init::Starts(Vec::new()), "a fit needs at least one start");
+        Ok(Settled { settings: self, init, fixed, precision })
     }
 }
 
-fn check_k(k: usize, points: Points) -> Result<()> {
-    require!(k > 0, "the number of clusters must be at least 1");
-    match k <= points.rows() {
-        true => Ok(()),
-        false => Err(Error::TooFewRows { k, rows: points.rows() }),
+/// Checked settings, with their centers as the fit uses them: at the metric's length, fixed ones first.
+pub(crate) struct Settled<'a> {
+    settings: &'a KMeans,
+    init: Init,
+    fixed: Option<Centers>,
+    precision: Precision,
+}
+
+impl Settled<'_> {
+    pub fn plan(&self) -> Plan<'_> {
+        let KMeans { k, n_init, effort, seed, max_iter, tol, metric, .. } = *self.settings;
+        let (fixed, keep_order) = (self.fixed.as_ref(), matches!(self.init, Init::Centers(_)));
+        let unit = metric == Metric::Cosine;
+        let rules = Rules { fixed: fixed.map_or(0, Centers::k), unit, keep_order, precision: self.precision };
+        Plan {
+            k,
+            init: &self.init,
+            n_init,
+            effort: if keep_order { Effort::Textbook } else { effort },
+            seed,
+            fixed,
+            lloyd: Lloyd { rules, max_iter, tol, min_gain: f64::INFINITY },
+        }
     }
+}
+
+pub(crate) fn check_k(k: usize, rows: usize) -> Result<()> {
+    require!(k > 0, "the number of clusters must be at least 1");
+    match k <= rows {
+        true => Ok(()),
+        false => Err(Error::TooFewRows { k, rows }),
+    }
+}
+
+/// Checks every value, and that some row counts.
+pub(crate) fn surveyed(points: Points, ctx: Context) -> Result<Survey> {
+    Some(Survey::of(points, ctx)?).filter(|survey| survey.rows > 0).ok_or(Error::ZeroWeights)
 }
 
 /// Checks every value, and arranges the rows for `k` centers.
 pub(crate) fn checked<'a>(points: Points<'a>, k: usize, ctx: Context) -> Result<Dataset<'a>> {
-    match Survey::of(points, ctx)? {
-        Survey { rows: 0, .. } => Err(Error::ZeroWeights),
-        survey => Dataset::arranged(points, survey, k, ctx),
-    }
+    Dataset::arranged(points, surveyed(points, ctx)?, k, ctx)
+}
+
+/// The labels of `points`, from those of their arranged form.
+pub(crate) fn original_labels(
+    data: &Dataset,
+    labels: Vec<u32>,
+    points: Points,
+    centers: &Centers,
+    ctx: Context,
+) -> Result<Vec<u32>> {
+    data.original_labels(labels).map_or_else(|| assign::once(points, centers, ctx), Ok)
 }
 
 /// The numbers of the `k` rows that greedy k-means++ starts from, with the best of `trials`
@@ -224,7 +290,7 @@ pub fn kmeans_plusplus(
     seed: u64,
     control: Control,
 ) -> Result<Vec<usize>> {
-    check_k(k, points)?;
+    check_k(k, points.rows())?;
     require!(trials != Some(0), "k-means++ needs at least 1 trial for each center");
     let work = points.values.len().max(points.rows()).saturating_mul(k).saturating_mul(trials.unwrap_or(4));
     control.run(work, |ctx| {

@@ -43,6 +43,7 @@ mod seed;
 mod shard;
 mod staged;
 mod sums;
+mod variants;
 
 pub use centers::Centers;
 pub use choose::{Choice, Score, choose_k, clear_clusters};
@@ -51,11 +52,15 @@ pub use error::{Error, Result};
 pub use file::ModelFile;
 pub use fit::{Fit, KMeans, kmeans_plusplus};
 pub use lloyd::Stop;
-pub use model::{Assignment, Float, Kind, Model, Tree};
+pub use model::{Assignment, Float, Kind, Model};
 pub use options::{Effort, Init, Metric};
 pub use points::{Element, Points, Precision};
 pub use shard::Farthest;
 pub use staged::StagedFile;
+pub use variants::bisect::{Bisect, BisectingKMeans};
+pub use variants::many::fit_many;
+pub use variants::minibatch::{MiniBatchFit, MiniBatchKMeans};
+pub use variants::tree::Tree;
 
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use crate::sums::Totals;
 use crate::{Centers, Error, Precision, Progress, Result};
 
 /// Renumbering moves tied rows to heavier clusters, which ends by itself; this only bounds the wait.
-const MAX_RENUMBERINGS: usize = 1000;
+const MAX_ROUNDS: usize = 1000;
 
 /// Why Lloyd's iterations ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -94,7 +94,7 @@ pub(crate) struct Moved {
 impl Rules {
     /// Labels the rows. Empty clusters restart at the farthest rows, as long as there are any.
     pub fn label(self, shard: &mut dyn Shard, centers: &mut Centers) -> Result<()> {
-        loop {
+        for _ in 0..MAX_ROUNDS + centers.k() {
             shard.step(centers)?;
             let empty: Vec<usize> = (self.fixed..centers.k()).filter(|&c| shard.totals().weight(c) <= 0.0).collect();
             if empty.is_empty() {
@@ -109,6 +109,8 @@ impl Rules {
                 centers.row_mut(center).copy_from_slice(&row);
             }
         }
+        // Size limits can keep a row from the center that was put on it.
+        shard.step(centers)
     }
 
     /// Moves each free center to the mean of its rows.
@@ -136,7 +138,7 @@ impl Rules {
     pub fn finish(self, shard: &mut dyn Shard, mut centers: Centers) -> Result<Outcome> {
         centers.round(self.precision);
         self.label(shard, &mut centers)?;
-        for _ in 0..if self.keep_order { 0 } else { MAX_RENUMBERINGS } {
+        for _ in 0..if self.keep_order { 0 } else { MAX_ROUNDS } {
             let weights = shard.totals().weights();
             let mut order: Vec<u32> = (0..centers.k() as u32).collect();
             order[self.fixed..].sort_by(|&a, &b| {
@@ -168,7 +170,7 @@ pub(crate) fn normalize(vector: &mut [f64]) -> bool {
 }
 
 /// The mean weighted variance of the columns, after any step.
-fn variance(shard: &mut dyn Shard, cols: usize, ctx: Context) -> Result<f64> {
+pub(crate) fn variance(shard: &mut dyn Shard, cols: usize, ctx: Context) -> Result<f64> {
     let (whole, mut mean) = (shard.totals().pooled(), vec![0.0; cols]);
     whole.mean(ctx.level, 0, &mut mean);
     Ok(shard.scatter(&Centers::trusted(mean, cols))?.value() / whole.weight(0) / cols as f64)

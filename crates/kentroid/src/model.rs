@@ -5,7 +5,8 @@ use crate::error::require;
 use crate::kernel::{dispatch, exact};
 use crate::points::Survey;
 use crate::sums::ExactSum;
-use crate::{Centers, Control, Error, Metric, Points, Precision, Result, assign, shard};
+use crate::variants::cosine::{Measured, measured_centers};
+use crate::{Centers, Control, Error, Metric, Points, Precision, Result, Tree, assign, shard};
 
 /// Centers that label rows.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,15 +36,6 @@ pub enum Kind {
         /// The splits.
         tree: Tree,
     },
-}
-
-/// The splits of a bisecting fit. Split 0 is the root.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tree {
-    /// Split `s` sends a row to the nearer of nodes `2s` and `2s + 1`.
-    pub nodes: Centers,
-    /// Where each side of each split leads: below `k` to that cluster, else to split `child - k`.
-    pub children: Vec<[u32; 2]>,
 }
 
 /// Rows measured against a model.
@@ -82,24 +74,70 @@ impl Model {
         Self { centers, precision, metric: Metric::Euclidean, kind: Kind::KMeans }
     }
 
+    /// Checks that the counts or the tree belong to the centers. Every method that takes rows does so too.
+    pub fn check(&self) -> Result<()> {
+        let k = self.centers.k();
+        match &self.kind {
+            Kind::KMeans => {}
+            Kind::MiniBatch { counts } => {
+                let sound = counts.len() == k && counts.iter().all(|count| (0.0..f64::INFINITY).contains(count));
+                require!(sound, "the model needs {k} counts, none of them negative");
+            }
+            Kind::Bisecting { tree } => {
+                require!(tree.leads_to(&self.centers), "the model's tree does not lead to its {k} clusters");
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_for(&self, points: Points) -> Result<()> {
+        self.centers.check_width(points.cols()).and_then(|()| self.check())
+    }
+
+    /// About how many multiply-adds a pass over the rows takes.
+    pub(crate) fn work(&self, points: Points) -> usize {
+        points.values.len().max(points.rows()).saturating_mul(self.centers.k().max(8))
+    }
+
+    /// Runs a job on the rows and centers as the metric sees them.
     fn run<R: Send>(
         &self,
         points: Points,
         control: Control,
-        job: impl FnOnce(Context) -> Result<R> + Send,
+        job: impl FnOnce(&Measured, &Centers, Context) -> Result<R> + Send,
     ) -> Result<R> {
-        self.centers.check_width(points.cols())?;
-        control.run(points.values.len().max(points.rows()).saturating_mul(self.centers.k().max(8)), job)
+        self.check_for(points)?;
+        let centers = measured_centers(&self.centers, self.metric)?;
+        control.run(self.work(points), |ctx| job(&Measured::new(points, self.metric, ctx)?, &centers, ctx))
     }
 
-    /// Each row's nearest center, ties to the lowest index.
+    fn labels(&self, rows: &Measured, centers: &Centers, ctx: Context) -> Result<Vec<u32>> {
+        let mut labels = match &self.kind {
+            Kind::Bisecting { tree } => tree.labels(rows.points(), ctx)?,
+            _ => assign::once(rows.points(), centers, ctx)?,
+        };
+        rows.label_zeros(&mut labels);
+        Ok(labels)
+    }
+
+    pub(crate) fn assignment(&self, rows: &Measured, centers: &Centers, ctx: Context) -> Result<Assignment> {
+        let (points, labels) = (rows.points(), self.labels(rows, centers, ctx)?);
+        let mut distances = shard::distances(points, centers, &labels, ctx)?;
+        let mut sum = ExactSum::default();
+        sum.add(&distances, points.weights);
+        let inertia = Some(sum.value() + rows.zero_inertia()).filter(|sum| sum.is_finite()).ok_or(Error::Overflow)?;
+        rows.zeros().iter().for_each(|&row| distances[row] = 1.0);
+        Ok(Assignment { labels, distances, inertia })
+    }
+
+    /// Each row's nearest center, ties to the lowest index. A bisecting model follows its tree instead.
     pub fn predict(&self, points: Points) -> Result<Vec<u32>> {
         self.predict_with(points, Control::new())
     }
 
     /// [`predict`](Self::predict), under a [`Control`].
     pub fn predict_with(&self, points: Points, control: Control) -> Result<Vec<u32>> {
-        self.run(points, control, |ctx| assign::once(points, &self.centers, ctx))
+        self.run(points, control, |rows, centers, ctx| self.labels(rows, centers, ctx))
     }
 
     /// Each row's label and squared distance, and their inertia.
@@ -109,14 +147,7 @@ impl Model {
 
     /// [`assign`](Self::assign), under a [`Control`].
     pub fn assign_with(&self, points: Points, control: Control) -> Result<Assignment> {
-        self.run(points, control, |ctx| {
-            let labels = assign::once(points, &self.centers, ctx)?;
-            let distances = shard::distances(points, &self.centers, &labels, ctx)?;
-            let mut sum = ExactSum::default();
-            sum.add(&distances, points.weights);
-            let inertia = Some(sum.value()).filter(|sum| sum.is_finite()).ok_or(Error::Overflow)?;
-            Ok(Assignment { labels, distances, inertia })
-        })
+        self.run(points, control, |rows, centers, ctx| self.assignment(rows, centers, ctx))
     }
 
     /// Minus the inertia of these rows, so that higher is better.
@@ -139,12 +170,13 @@ impl Model {
     pub fn transform_into<T: Float>(&self, points: Points, out: &mut [T], control: Control) -> Result<()> {
         let (k, size) = (self.centers.k(), 64);
         require!(out.len() == points.rows() * k, "the output holds {} values, not {} x {k}", out.len(), points.rows());
-        self.run(points, control, |ctx| {
+        self.run(points, control, |rows, centers, ctx| {
+            let points = rows.points();
             Survey::of(points, ctx)?;
             ctx.map(points.ranges(size).zip(out.chunks_mut(size * k)), |(rows, out)| {
                 dispatch!(ctx.level, simd => for (row, out) in rows.zip(out.chunks_exact_mut(k)) {
                     for (center, out) in out.iter_mut().enumerate() {
-                        *out = T::nearest(exact::distance(simd, points.row(row), &self.centers, center).sqrt());
+                        *out = T::nearest(exact::distance(simd, points.row(row), centers, center).sqrt());
                     }
                 });
                 Ok(())

@@ -44,7 +44,7 @@ pub enum Metric {
     Cosine,
 }
 
-fn unknown(what: &str, name: &str, known: &str) -> Error {
+pub(crate) fn unknown(what: &str, name: &str, known: &str) -> Error {
     Error::Parameter(format!("unknown {what} {name:?}; choose {known}"))
 }
 

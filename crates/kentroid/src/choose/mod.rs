@@ -94,7 +94,8 @@ pub(crate) fn choose(settings: &KMeans, points: Points, ks: Option<&[usize]>, ct
     let largest = KMeans { k: allowed[allowed.len() - 1], ..settings.clone() };
     let drawn = Draw::of(points, survey, valley::ROWS)?;
 
-    let mut scan = Scan::new(largest.plan(points)?, points, survey, ctx)?;
+    let settled = largest.settled(points)?;
+    let mut scan = Scan::new(settled.plan(), points, survey, ctx)?;
     scan.descend(&allowed)?;
     if ks.is_none() {
         scan.refine()?;

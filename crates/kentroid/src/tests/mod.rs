@@ -9,6 +9,7 @@ mod oracle;
 mod promises;
 mod seeding;
 mod strategies;
+mod variants;
 
 use crate::Control;
 use crate::control::Context;

@@ -1,0 +1,390 @@
+//! Mini-batch k-means (Sculley, "Web-scale k-means clustering", 2010), with scikit-learn's rules
+//! for stopping and for moving starved centers.
+//!
+//! Invariant: each center is the weighted mean of the rows that it has been given so far, and its
+//! count is their weight. Memory: one batch.
+
+use super::cosine::{Measured, measured_centers};
+use super::shared_settings;
+use crate::control::Context;
+use crate::dataset::Dataset;
+use crate::effort::Plan;
+use crate::error::require;
+use crate::fit::{original_labels, surveyed};
+use crate::kernel::{dispatch, exact};
+use crate::lloyd::{Run, normalize, variance};
+use crate::points::{Owned, Survey};
+use crate::rng::Rng;
+use crate::shard::{self, Memory, Shard};
+use crate::{Centers, Control, Init, KMeans, Kind, Metric, Model, Points, Progress, Result, Stop, assign, seed};
+
+/// Starved centers are looked for each time this many rows for each center have gone by.
+const ROWS_BETWEEN_MOVES: usize = 10;
+
+/// The settings of a mini-batch fit, which learns from a few rows at a time.
+///
+/// ```
+/// use kentroid::{MiniBatchKMeans, Points};
+///
+/// let settings = MiniBatchKMeans::new(1);
+/// let first = settings.partial_fit(None, 0, Points::new(&[1.0, 3.0], 1)?)?;
+/// let second = settings.partial_fit(Some(first.model), first.steps, Points::new(&[5.0, 7.0], 1)?)?;
+/// assert_eq!(second.model.centers.as_slice(), [4.0]);
+/// # Ok::<(), kentroid::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct MiniBatchKMeans {
+    base: KMeans,
+    batch_size: usize,
+    max_no_improvement: Option<usize>,
+    init_size: Option<usize>,
+    reassignment_ratio: f64,
+    compute_labels: bool,
+}
+
+/// What a mini-batch fit found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MiniBatchFit {
+    /// The centers and their counts, ready to label other rows or to learn from them.
+    pub model: Model,
+    /// Each row's cluster, unless [`compute_labels`](MiniBatchKMeans::compute_labels) is off.
+    pub labels: Option<Vec<u32>>,
+    /// The weighted sum of squared distances from the rows to their centers. Without labels, an estimate.
+    pub inertia: f64,
+    /// The number of batches so far.
+    pub steps: usize,
+    /// The same, in passes over the rows, rounded up.
+    pub iterations: usize,
+    /// Why it ended. [`Stop::Converged`] means that the batches' inertia no longer fell.
+    pub stop: Stop,
+    /// As [`Fit::empty_clusters`](crate::Fit::empty_clusters). Only a whole fit with labels counts them.
+    pub empty_clusters: usize,
+}
+
+impl MiniBatchKMeans {
+    /// A fit of `k` clusters, with k-means++, batches of 1,024 rows and seed 0.
+    pub fn new(k: usize) -> Self {
+        Self {
+            base: KMeans::new(k).max_iter(100).tol(0.0),
+            batch_size: 1024,
+            max_no_improvement: Some(10),
+            init_size: None,
+            reassignment_ratio: 0.01,
+            compute_labels: true,
+        }
+    }
+
+    shared_settings! {
+        /// Where to start.
+        init: Init,
+        /// The number of starts, of which only the best on a sample is trained: 3 for [`Init::Random`], else 1.
+        n_init: usize,
+        /// The seed of all random draws.
+        seed: u64,
+        /// The most passes over the rows (100).
+        max_iter: usize,
+        /// Ends when a step's squared moves add up to this share of the mean column variance (0: never).
+        tol: f64,
+        /// What "near" means.
+        metric: Metric,
+    }
+
+    /// The rows that a whole fit draws for each step (1,024).
+    pub fn batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
+    }
+
+    /// Ends after this many steps in which the smoothed inertia reached no new low (10).
+    pub fn max_no_improvement(self, max_no_improvement: Option<usize>) -> Self {
+        Self { max_no_improvement, ..self }
+    }
+
+    /// The rows that a start is chosen from: by default three batches, and `3 k` if that is below `k`.
+    pub fn init_size(self, rows: usize) -> Self {
+        Self { init_size: Some(rows), ..self }
+    }
+
+    /// A center whose count is below this share of the highest is moved to a random row (0.01).
+    pub fn reassignment_ratio(self, reassignment_ratio: f64) -> Self {
+        Self { reassignment_ratio, ..self }
+    }
+
+    /// Whether to label all rows at the end (yes).
+    pub fn compute_labels(self, compute_labels: bool) -> Self {
+        Self { compute_labels, ..self }
+    }
+
+    /// Clusters the rows, on all cores.
+    pub fn fit(&self, points: Points) -> Result<MiniBatchFit> {
+        self.fit_with(points, Control::new())
+    }
+
+    /// Clusters the rows, with a say in threads, progress and cancellation.
+    pub fn fit_with(&self, points: Points, control: Control) -> Result<MiniBatchFit> {
+        control.run(self.base.work(points), |ctx| self.fit_in(points, ctx))
+    }
+
+    /// Takes one step with all these rows, from the model and the number of steps so far. The first
+    /// call has no model, and needs at least `k` rows. Later ones take `k` and the metric from the model.
+    pub fn partial_fit(&self, model: Option<Model>, steps: usize, points: Points) -> Result<MiniBatchFit> {
+        self.partial_fit_with(model, steps, points, Control::new())
+    }
+
+    /// [`partial_fit`](Self::partial_fit), under a [`Control`].
+    pub fn partial_fit_with(
+        &self,
+        model: Option<Model>,
+        steps: usize,
+        points: Points,
+        control: Control,
+    ) -> Result<MiniBatchFit> {
+        let work = model.as_ref().map_or_else(|| self.base.work(points), |model| model.work(points));
+        control.run(work, |ctx| self.partial_fit_in(model, steps, points, ctx))
+    }
+
+    fn check(&self) -> Result<()> {
+        let ratio = self.reassignment_ratio;
+        require!(self.batch_size > 0, "batch_size must be at least 1");
+        require!(ratio >= 0.0, "reassignment_ratio must be a number from 0 up, not {ratio}");
+        Ok(())
+    }
+
+    pub(crate) fn fit_in(&self, given: Points, ctx: Context) -> Result<MiniBatchFit> {
+        self.check()?;
+        let (settings, rows) = (self.base.settled(given)?, Measured::for_fit(given, self.base.metric, ctx)?);
+        let (points, plan) = (rows.points(), settings.plan());
+        let (sampler, rng) = (Sampler::new(points, ctx)?, &mut Rng::new(plan.seed));
+        let mut model = self.start(&plan, &sampler, rng, ctx)?;
+        let (run, mean_inertia) = self.train(&mut model, &sampler, rng, ctx)?;
+        let batch_size = self.batch_size.min(points.rows());
+        let mut fit = MiniBatchFit {
+            model,
+            labels: None,
+            inertia: mean_inertia * sampler.weight(),
+            steps: run.iterations,
+            iterations: run.iterations.saturating_mul(batch_size).div_ceil(points.rows()),
+            stop: run.stop,
+            empty_clusters: 0,
+        };
+        fit.model.centers.round(given.precision());
+        if self.compute_labels {
+            let data = Dataset::arranged(points, sampler.survey, plan.k, ctx)?;
+            let mut shard = Memory::new(&data, plan.k, ctx)?;
+            let outcome = plan.lloyd.rules.finish(&mut shard, fit.model.centers)?;
+            let mut labels = original_labels(&data, shard.labels, points, &outcome.centers, ctx)?;
+            rows.label_zeros(&mut labels);
+            // The clusters have new numbers, and some a new place: each gets its share of the rows seen.
+            let seen = fit.steps as f64 * batch_size as f64;
+            let counts = outcome.weights.iter().map(|weight| weight / sampler.weight() * seen).collect();
+            fit.empty_clusters = outcome.weights.iter().filter(|&&weight| weight == 0.0).count();
+            (fit.model.centers, fit.model.kind) = (outcome.centers, Kind::MiniBatch { counts });
+            (fit.labels, fit.inertia) = (Some(labels), outcome.inertia);
+        }
+        fit.inertia += rows.zero_inertia();
+        Ok(fit)
+    }
+
+    pub(crate) fn partial_fit_in(
+        &self,
+        model: Option<Model>,
+        steps: usize,
+        given: Points,
+        ctx: Context,
+    ) -> Result<MiniBatchFit> {
+        self.check()?;
+        let rng = &mut Rng::new(Rng::new(self.base.seed).below(usize::MAX).wrapping_add(steps) as u64);
+        let (mut model, rows) = match model {
+            Some(model) => {
+                model.check_for(given)?;
+                let centers = measured_centers(&model.centers, model.metric)?.into_owned();
+                let rows = Measured::new(given, model.metric, ctx)?;
+                (Model { centers, ..model }, rows)
+            }
+            None => {
+                let (settings, rows) = (self.base.settled(given)?, Measured::for_fit(given, self.base.metric, ctx)?);
+                (self.start(&settings.plan(), &Sampler::new(rows.points(), ctx)?, rng, ctx)?, rows)
+            }
+        };
+        let before = self.step(&mut model, steps, rows.points(), !self.compute_labels, rng, ctx)?;
+        model.centers.round(model.precision);
+        let (labels, inertia) = match self.compute_labels {
+            true => model.assignment(&rows, &model.centers, ctx).map(|found| (Some(found.labels), found.inertia))?,
+            false => (None, before + rows.zero_inertia()),
+        };
+        let steps = steps.saturating_add(1);
+        Ok(MiniBatchFit { model, labels, inertia, steps, iterations: 1, stop: Stop::MaxIter, empty_clusters: 0 })
+    }
+
+    /// Seeds each start on a sample of its own, and keeps the best on one more.
+    fn start(&self, plan: &Plan, sampler: &Sampler, rng: &mut Rng, ctx: Context) -> Result<Model> {
+        let points = sampler.points;
+        let size = self.init_size.unwrap_or(3 * self.batch_size.min(points.rows()));
+        let size = if size < plan.k { 3 * plan.k } else { size };
+        let sample = |rng: &mut Rng| (size < points.rows()).then(|| sampler.draw(size, rng));
+        let starts = if *plan.init == Init::Random { plan.n_init.unwrap_or(3) } else { plan.starts() };
+        let (judge, mut best) = (if starts > 1 { sample(rng) } else { None }, (f64::INFINITY, Vec::new()));
+        for start in 0..starts {
+            let rows = sample(rng);
+            let rows = rows.as_ref().map_or(points, Owned::points);
+            let centers = plan.seed_centers(&Dataset::plain(rows, Survey::of(rows, ctx)?), start, rng, ctx.silent())?;
+            let judge = judge.as_ref().map_or(points, Owned::points);
+            let inertia = match starts {
+                1 => 0.0,
+                _ => shard::inertia(judge, &centers, Some(&assign::once(judge, &centers, ctx)?), ctx)?.value(),
+            };
+            if start == 0 || inertia < best.0 {
+                best = (inertia, centers.as_slice().to_vec());
+            }
+        }
+        let model = Model::new(Centers::trusted(best.1, points.cols()), plan.lloyd.rules.precision);
+        Ok(Model { metric: self.base.metric, ..model })
+    }
+
+    /// Takes steps until a rule says stop. Also returns the smoothed inertia of one row.
+    fn train(&self, model: &mut Model, sampler: &Sampler, rng: &mut Rng, ctx: Context) -> Result<(Run, f64)> {
+        let (rows, size) = (sampler.points.rows(), self.batch_size.min(sampler.points.rows()));
+        let (max_iter, pace) = (self.base.max_iter.saturating_mul(rows) / size, size as f64 * 2.0 / (rows + 1) as f64);
+        let tolerance = if self.base.tol > 0.0 { self.base.tol * sampler.variance(ctx)? } else { 0.0 };
+        let (mut smoothed, mut lowest, mut waited, mut iteration) = (0.0, f64::INFINITY, 0, 0);
+        loop {
+            let before = (tolerance > 0.0 || ctx.inertia_reports).then(|| model.centers.clone());
+            let inertia = self.step(model, iteration, sampler.draw(size, rng).points(), true, rng, ctx)? / size as f64;
+            let shift = before.map_or(0.0, |old| exact::between(ctx.level, old.as_slice(), model.centers.as_slice()));
+            iteration += 1;
+            ctx.report(Progress::Iteration { iteration, max_iter, shift, inertia: Some(inertia) });
+            // The first batch only measures the start, so the average begins with the second.
+            smoothed += (inertia - smoothed) * if iteration <= 2 { 1.0 } else { pace.min(1.0) };
+            (lowest, waited) = if smoothed < lowest || iteration <= 2 { (smoothed, 0) } else { (lowest, waited + 1) };
+            let stop = match () {
+                () if iteration > 1 && tolerance > 0.0 && shift <= tolerance => Stop::Tolerance,
+                () if iteration > 1 && self.max_no_improvement.is_some_and(|most| waited >= most) => Stop::Converged,
+                () if iteration >= max_iter => Stop::MaxIter,
+                () => continue,
+            };
+            ctx.report(Progress::Stopped { iteration, stop, shift, tolerance });
+            return Ok((Run { iterations: iteration, stop }, smoothed));
+        }
+    }
+
+    /// Learns from one batch. Returns its inertia before the step, if asked to `measure` it.
+    fn step(
+        &self,
+        model: &mut Model,
+        steps: usize,
+        batch: Points,
+        measure: bool,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<f64> {
+        let (k, centers) = (model.centers.k(), &mut model.centers);
+        let mut counts = match std::mem::replace(&mut model.kind, Kind::KMeans) {
+            Kind::MiniBatch { counts } => counts,
+            _ => vec![0.0; k],
+        };
+        let labels = assign::once(batch, centers, ctx)?;
+        let inertia = if measure { shard::inertia(batch, centers, Some(&labels), ctx)?.value() } else { 0.0 };
+        let period = (ROWS_BETWEEN_MOVES * k).div_ceil(batch.rows());
+        let due = counts.contains(&0.0) || steps % period == period - 1;
+        absorb(batch, &labels, centers, &mut counts, model.metric, ctx)?;
+        if due {
+            move_starved(batch, centers, &mut counts, self.reassignment_ratio, rng);
+        }
+        model.kind = Kind::MiniBatch { counts };
+        Ok(inertia)
+    }
+}
+
+/// Moves each center to the mean of its old rows and its new ones.
+fn absorb(
+    batch: Points,
+    labels: &[u32],
+    centers: &mut Centers,
+    counts: &mut [f64],
+    metric: Metric,
+    ctx: Context,
+) -> Result<()> {
+    let mut order: Vec<(u32, u32)> = labels.iter().copied().zip(0..).collect();
+    order.retain(|&(_, row)| batch.weight(row as usize) > 0.0);
+    order.sort_unstable();
+    let mut old = Vec::new();
+    for members in order.chunk_by(|a, b| a.0 == b.0) {
+        let (cluster, rows) = (members[0].0 as usize, members.iter().map(|&(_, row)| row as usize));
+        let (center, count) = (centers.row_mut(cluster), counts[cluster]);
+        counts[cluster] = rows.clone().fold(count, |count, row| count + batch.weight(row));
+        if metric == Metric::Cosine {
+            old = center.to_vec();
+        }
+        dispatch!(ctx.level, _ => {
+            let kept = count / counts[cluster];
+            center.iter_mut().for_each(|x| *x *= kept);
+            for row in rows {
+                batch.row(row).add_to(center, batch.weight(row) / counts[cluster]);
+            }
+        });
+        if metric == Metric::Cosine && !normalize(center) {
+            center.copy_from_slice(&old);
+        }
+    }
+    ctx.check()
+}
+
+/// Moves the centers with too low a count to random rows, using at most half of the batch.
+fn move_starved(batch: Points, centers: &mut Centers, counts: &mut [f64], ratio: f64, rng: &mut Rng) {
+    let limit = ratio.min(1.0) * counts.iter().copied().fold(0.0, f64::max);
+    let mut starved: Vec<usize> = (0..counts.len()).filter(|&center| counts[center] < limit).collect();
+    starved.sort_by(|&a, &b| counts[a].total_cmp(&counts[b]));
+    starved.truncate((0..batch.rows()).filter(|&row| batch.weight(row) > 0.0).count() / 2);
+    if starved.is_empty() {
+        return;
+    }
+    // They take the lowest of the other counts, so that they are not moved again at once.
+    starved.iter().for_each(|&center| counts[center] = f64::INFINITY);
+    let lowest = counts.iter().copied().fold(f64::INFINITY, f64::min);
+    for (&center, row) in starved.iter().zip(seed::random(batch, starved.len(), rng)) {
+        centers.row_mut(center).copy_from_slice(&batch.dense_row(row));
+        counts[center] = lowest;
+    }
+}
+
+/// Draws checked rows by weight, with replacement.
+struct Sampler<'a> {
+    points: Points<'a>,
+    survey: Survey,
+    /// The weight up to the end of each row, if they have weights.
+    totals: Option<Vec<f64>>,
+}
+
+impl<'a> Sampler<'a> {
+    fn new(points: Points<'a>, ctx: Context) -> Result<Self> {
+        let running = |total: &mut f64, weight: &f64| {
+            *total += weight;
+            Some(*total)
+        };
+        let totals = points.weights.map(|weights| weights.iter().scan(0.0, running).collect());
+        Ok(Self { points, survey: surveyed(points, ctx)?, totals })
+    }
+
+    fn weight(&self) -> f64 {
+        self.totals.as_ref().map_or(self.points.rows() as f64, |totals| totals[totals.len() - 1])
+    }
+
+    /// The rows drawn have no weights: how often they are drawn stands for those.
+    fn draw(&self, count: usize, rng: &mut Rng) -> Owned {
+        let whole = self.weight();
+        let row = |_| match (&self.totals, rng.unit() * whole) {
+            (Some(totals), target) => totals.partition_point(|&total| total <= target && total < whole) as u32,
+            (None, target) => target.min(whole - 1.0) as u32,
+        };
+        Owned { weights: None, ..self.points.select(&(0..count).map(row).collect::<Vec<_>>()) }
+    }
+
+    /// The mean weighted variance of the columns.
+    fn variance(&self, ctx: Context) -> Result<f64> {
+        let data = Dataset::plain(self.points, self.survey);
+        let mut whole = Memory::new(&data, 1, ctx)?;
+        whole.step(&Centers::at_rows(self.points, &[0]))?;
+        variance(&mut whole, self.points.cols(), ctx)
+    }
+}
