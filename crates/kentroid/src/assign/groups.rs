@@ -14,7 +14,7 @@ use crate::control::Context;
 use crate::dataset::CodeBook;
 use crate::kernel::codes::FAR;
 use crate::kernel::exact;
-use crate::kernel::panel::{LANES, Panels};
+use crate::kernel::panel::{BATCH, LANES, Panels};
 use crate::{Centers, Points, Result};
 
 /// Lower bounds may take this much memory, and [`ROW_GROUPS`] floats a row.
@@ -23,12 +23,19 @@ const ROW_GROUPS: usize = 4;
 /// A group has at least this many coordinates: with fewer, its bound costs more than its scores.
 const GROUP_COORDINATES: usize = 256;
 
+/// All centers form one group while `k * (cols + 8)` is at most this.
+const ONE_GROUP_COST: usize = 5000;
+/// With one group, rows across the lanes are the faster kernel up to this many columns.
+const ACROSS_COLS: usize = 96;
+
 /// The centers as a sweep needs them.
 pub(super) struct Layout {
     pub panels: Panels,
     /// Panels in a group.
     pub width: usize,
     pub groups: usize,
+    /// Whether the one group is scored with rows across the lanes.
+    pub across: bool,
     /// The center in each slot.
     pub order: Vec<u32>,
     /// The group of each center.
@@ -45,6 +52,7 @@ impl Layout {
             panels: Panels::new(k, centers.cols()),
             width,
             groups: k.div_ceil(run),
+            across: k <= run && (centers.cols() <= ACROSS_COLS || k <= LANES - BATCH),
             order: grouping::near_runs(ctx.level, centers, run),
             group_of: vec![0; k],
             drift: vec![0.0; k],
@@ -100,7 +108,9 @@ impl<'a> Groups<'a> {
     fn start(&self, centers: &Centers, ctx: Context) -> State {
         let rows = self.points.rows().next_multiple_of(self.book.block);
         let most_groups = ROW_GROUPS + BOUND_BYTES / (4 * rows);
-        let width = centers.k().div_ceil(LANES * most_groups).max(GROUP_COORDINATES / (LANES * centers.cols()));
+        let (k, cols) = (centers.k(), centers.cols());
+        let most_groups = if k * (cols + 8) <= ONE_GROUP_COST { 1 } else { most_groups };
+        let width = k.div_ceil(LANES * most_groups).max(GROUP_COORDINATES / (LANES * cols));
         let layout = Layout::new(centers, width, ctx);
         State { bounds: Buffer::zeroed(rows * (layout.groups + 1)), layout, centers: centers.clone() }
     }

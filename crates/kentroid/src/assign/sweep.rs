@@ -12,17 +12,16 @@ use super::groups::Layout;
 use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch};
 use crate::kernel::codes::{Codes, FAR, Margin};
-use crate::kernel::list::RowList;
-use crate::kernel::panel::{LANES, VACANT};
-use crate::kernel::{dispatch, exact};
+use crate::kernel::list::{RowList, gather, scatter};
+use crate::kernel::panel::{BATCH, LANES, Line, Listed, Ranking, VACANT};
+use crate::kernel::{dispatch, exact, prefetch};
+use crate::points::typed;
 use crate::{Centers, Error, Points, Result};
 use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 use std::ops::Range;
 
 /// Covers the rounding of one addition to a bound.
 const NUDGE: f32 = 1.0 / (1 << 22) as f32;
-/// Rows that go through all panels of a wide group together.
-const BATCH: usize = 48;
 
 /// One value for each row of a block, in vectors.
 type Column<T> = Vec<[T; LANES]>;
@@ -53,51 +52,53 @@ pub(super) struct Scratch {
 }
 
 struct Work {
-    /// The rows that step 1 left, and those of the step at hand.
-    active: RowList,
+    /// The rows of the step at hand, and for each vector a bit for each of them.
     list: RowList,
-    by_group: Vec<Vec<u16>>,
-    /// For each vector, a bit for each row in `active`, and in `list`.
-    active_bits: Vec<u16>,
-    list_bits: Vec<u16>,
-    slack: Column<f32>,
-    /// The row's group, and its lowest two scores there.
+    listed: Vec<u16>,
+    /// For each vector, a bit for each row that is not settled yet.
+    open: Vec<u16>,
+    /// The row's own group, and a lower bound on the distance to its own center.
     group: Column<u32>,
-    best: Column<f32>,
-    runner_up: Column<f32>,
-    /// The group with the lowest score of all, that score, and the lowest in any other group.
-    top_group: Column<u32>,
-    top: Column<f32>,
-    rival: Column<f32>,
-    /// A lower bound on the distance to the center with the `best` score.
     own_lower: Column<f32>,
+    /// The row's least lower bound, and the group that has it.
+    floor: Column<f32>,
+    floor_group: Column<u32>,
     spare: Column<f32>,
-    /// Per lane, the lowest two scores so far and the panel of the lowest, for each row of a batch.
-    running: Vec<([f32; LANES], [f32; LANES], [u32; LANES])>,
+    /// The listed rows by their own groups, each in whole batches, and where each group ends.
+    sorted: Vec<u16>,
+    ends: Vec<usize>,
+    /// What the kernel found, in the order of its list.
+    best: Column<f32>,
+    next: Column<f32>,
+    slots: Column<u32>,
+    centers: Column<u32>,
+    lengths: Column<f32>,
+    tile: Vec<Line>,
     /// Rows and the centers that may be nearest to them.
     pairs: Vec<(u16, u32)>,
 }
 
 impl Scratch {
     pub fn new(book: &CodeBook, layout: &Layout) -> Self {
-        let vectors = book.block / LANES;
-        let (floats, numbers) = (|| vec![[0.0; LANES]; vectors], || vec![[0; LANES]; vectors]);
+        let (vectors, padded) = (book.block / LANES, (book.block + BATCH * layout.groups).div_ceil(LANES));
+        let (floats, numbers) = (|len| vec![[0.0; LANES]; len], |len| vec![[0; LANES]; len]);
         let work = Work {
-            active: RowList::new(book.block),
             list: RowList::new(book.block),
-            by_group: vec![Vec::new(); layout.groups],
-            active_bits: vec![0; vectors],
-            list_bits: vec![0; vectors],
-            slack: floats(),
-            group: numbers(),
-            best: floats(),
-            runner_up: floats(),
-            top_group: numbers(),
-            top: floats(),
-            rival: floats(),
-            own_lower: floats(),
-            spare: floats(),
-            running: vec![Default::default(); BATCH],
+            listed: vec![0; vectors],
+            open: vec![0; vectors],
+            group: numbers(vectors),
+            own_lower: floats(vectors),
+            floor: floats(vectors),
+            floor_group: numbers(vectors),
+            spare: floats(vectors),
+            sorted: vec![0; padded * LANES],
+            ends: vec![0; layout.groups],
+            best: floats(padded),
+            next: floats(padded),
+            slots: numbers(padded),
+            centers: numbers(padded),
+            lengths: floats(padded),
+            tile: bytemuck::zeroed_vec(if layout.across { book.frame.stride() / 2 } else { 0 }),
             pairs: Vec::new(),
         };
         Self { codes: book.scratch(), work }
@@ -118,17 +119,18 @@ impl Sweep<'_> {
     pub fn run(&self, rows: Range<usize>, labels: &mut [u32], mut bounds: Bounds, scratch: &mut Scratch) -> Result<()> {
         let (level, work) = (self.ctx.level, &mut scratch.work);
         dispatch!(level, simd => loosen(simd, self.layout, labels, &mut bounds, work));
-        if work.active.is_empty() {
+        if work.list.is_empty() {
             return Ok(());
         }
         let codes = self.book.codes(level, self.points, rows.clone(), &mut scratch.codes);
         let margin = self.book.frame.margin();
         let block = &mut Block { layout: self.layout, margin, codes, labels, bounds, work };
-        dispatch!(level, simd => block.open(simd));
-        dispatch!(level, simd => block.score_own_groups(simd));
+        block.look_up_groups();
+        dispatch!(level, simd => block.score_own_groups(simd, self.book.is_stored()));
         if self.layout.groups > 1 {
             dispatch!(level, simd => block.score_other_groups(simd));
-            dispatch!(level, simd => block.move_to_top_groups(simd));
+            dispatch!(level, simd => block.move_to_nearer_groups(simd));
+            dispatch!(level, simd => block.score_own_groups(simd, false));
         }
         dispatch!(level, simd => block.find_close_pairs(simd));
         self.decide(rows.start, block)
@@ -138,8 +140,11 @@ impl Sweep<'_> {
     fn decide(&self, offset: usize, block: &mut Block) -> Result<()> {
         let Block { labels, bounds, work, .. } = block;
         work.pairs.sort_unstable();
-        let mut among = Vec::new();
-        for pairs in work.pairs.chunk_by(|a, b| a.0 == b.0) {
+        let (mut among, mut close) = (Vec::new(), work.pairs.chunk_by(|a, b| a.0 == b.0).peekable());
+        while let Some(pairs) = close.next() {
+            if let Some(next) = close.peek() {
+                typed!(self.points.row(offset + usize::from(next[0].0)).values, values => prefetch(values));
+            }
             let row = usize::from(pairs[0].0);
             among.clear();
             among.extend(pairs.iter().map(|pair| pair.1));
@@ -167,16 +172,19 @@ fn bits<S: Simd>(mask: mask32x16<S>) -> u16 {
     mask.to_bitmask() as u16
 }
 
+#[inline(always)]
+fn batched<T>(column: &mut Column<T>) -> &mut [[T; BATCH]] {
+    column.as_flattened_mut().as_chunks_mut().0
+}
+
 /// Step 1.
 #[inline(always)]
 fn loosen<S: Simd>(simd: S, layout: &Layout, labels: &[u32], bounds: &mut Bounds, work: &mut Work) {
-    let (upper, vacant) = bounds.upper.as_flattened_mut().split_at_mut(labels.len());
-    vacant.fill(-1.0);
-    let last = layout.drift.len() - 1;
-    for (upper, &label) in upper.iter_mut().zip(labels) {
-        *upper += layout.drift[last.min(label as usize)];
-    }
-    let floor = &mut work.spare;
+    gather(&layout.drift, labels, work.spare.as_flattened_mut());
+    // Lanes past the last row never fail.
+    bounds.upper.as_flattened_mut()[labels.len()..].fill(-1.0);
+    work.spare.as_flattened_mut()[labels.len()..].fill(0.0);
+    let floor = &mut work.floor[..];
     floor.fill([FAR; LANES]);
     for (lower, &drift) in bounds.lower.chunks_exact_mut(floor.len()).zip(&layout.group_drift) {
         for (lower, floor) in lower.iter_mut().zip(floor.iter_mut()) {
@@ -188,12 +196,42 @@ fn loosen<S: Simd>(simd: S, layout: &Layout, labels: &[u32], bounds: &mut Bounds
             bound.min(load(simd, floor)).store_array(floor);
         }
     }
-    work.active.clear();
-    for (v, (upper, floor)) in bounds.upper.iter_mut().zip(floor).enumerate() {
-        let bound = load(simd, upper) * (1.0 + NUDGE);
+    for (((upper, drift), floor), open) in bounds.upper.iter_mut().zip(&work.spare).zip(floor).zip(&mut work.open) {
+        let bound = (load(simd, upper) + load(simd, drift)) * (1.0 + NUDGE);
         bound.store_array(upper);
-        work.active_bits[v] = bits(load(simd, floor).simd_le(bound));
-        work.active.add(simd, v, work.active_bits[v]);
+        *open = bits(load(simd, floor).simd_le(bound));
+    }
+    work.list.set(simd, &work.open);
+}
+
+impl Work {
+    /// Puts the listed rows into `sorted`, group by group.
+    #[inline(always)]
+    fn sort_by_group(&mut self) {
+        if let [end] = &mut self.ends[..] {
+            let rows = self.list.batches().as_flattened();
+            *end = rows.len();
+            return self.sorted[..rows.len()].copy_from_slice(rows);
+        }
+        let (rows, group) = (self.list.as_slice(), self.group.as_flattened());
+        let (ends, sorted) = (&mut self.ends[..], &mut self.sorted[..]);
+        ends.fill(0);
+        rows.iter().for_each(|&row| ends[group[usize::from(row)] as usize] += 1);
+        let mut total = 0;
+        for end in ends.iter_mut() {
+            total += std::mem::replace(end, total).next_multiple_of(BATCH);
+        }
+        for &row in rows {
+            let end = &mut ends[group[usize::from(row)] as usize];
+            sorted[*end] = row;
+            *end += 1;
+        }
+        for end in ends {
+            while !end.is_multiple_of(BATCH) {
+                sorted[*end] = sorted[*end - 1];
+                *end += 1;
+            }
+        }
     }
 }
 
@@ -207,243 +245,158 @@ struct Block<'a> {
 }
 
 impl Block<'_> {
-    #[inline(always)]
-    fn norms<S: Simd>(&self, simd: S, v: usize) -> f32x16<S> {
-        load(simd, &self.codes.norms.as_chunks().0[v])
-    }
-
-    /// Lists the active rows for step 2.
-    #[inline(always)]
-    fn open<S: Simd>(&mut self, simd: S) {
-        for v in 0..self.work.slack.len() {
-            self.margin.slack(self.norms(simd, v)).store_array(&mut self.work.slack[v]);
-        }
-        let work = &mut *self.work;
-        work.rival.fill([VACANT; LANES]);
-        work.list.copy(&work.active);
-        work.list_bits.copy_from_slice(&work.active_bits);
+    fn look_up_groups(&mut self) {
         if self.layout.groups > 1 {
-            let (group, last) = (work.group.as_flattened_mut(), self.layout.group_of.len() - 1);
-            for row in work.active.iter() {
-                group[row] = self.layout.group_of[last.min(self.labels[row] as usize)];
-            }
+            gather(&self.layout.group_of, self.labels, self.work.group.as_flattened_mut());
         }
     }
 
     /// Step 2: labels each listed row with the best center of its group, and sets its bounds there.
     #[inline(always)]
-    fn score_own_groups<S: Simd>(&mut self, simd: S) {
-        let (layout, work) = (self.layout, &mut *self.work);
-        if layout.groups > 1 {
-            work.by_group.iter_mut().for_each(Vec::clear);
-            for row in work.list.iter() {
-                work.by_group[work.group.as_flattened()[row] as usize].push(row as u16);
+    fn score_own_groups<S: Simd>(&mut self, simd: S, fetch: bool) {
+        let (layout, codes, margin, work) = (self.layout, self.codes, self.margin, &mut *self.work);
+        work.sort_by_group();
+        let mut done = 0;
+        for (group, &end) in work.ends.iter().enumerate() {
+            let batches = std::mem::replace(&mut done, end) / BATCH..end / BATCH;
+            if !batches.is_empty() {
+                let (best, next, slots) = (batched(&mut work.best), batched(&mut work.next), batched(&mut work.slots));
+                let out = Ranking {
+                    best: &mut best[batches.start..],
+                    next: &mut next[batches.start..],
+                    slots: &mut slots[batches.start..],
+                };
+                let rows = Listed { codes, batches: &work.sorted.as_chunks().0[batches], fetch };
+                match layout.across {
+                    true => simd.vectorize(
+                        #[inline(always)]
+                        || layout.panels.two_lowest_across(simd, rows, &mut work.tile, out),
+                    ),
+                    false => simd.vectorize(
+                        #[inline(always)]
+                        || layout.panels.two_lowest(simd, layout.panels_of(group), rows, out),
+                    ),
+                }
             }
         }
-        let (best, runner_up) = (work.best.as_flattened_mut(), work.runner_up.as_flattened_mut());
-        for (group, rows) in work.by_group.iter().enumerate() {
-            let rows = if layout.groups > 1 { rows } else { work.list.as_slice() };
-            two_lowest(
-                simd,
-                layout,
-                group,
-                self.codes,
-                rows,
-                &mut work.running,
-                #[inline(always)]
-                |row, slot, lowest, next| {
-                    (self.labels[row], best[row], runner_up[row]) = (layout.order[slot], lowest, next);
-                },
-            );
+        let rows = &work.sorted[..done];
+        gather(codes.lengths, rows, work.lengths.as_flattened_mut());
+        // Scores become bounds in place; the lengths give way to the upper bounds.
+        for ((best, next), lengths) in
+            work.best.iter_mut().zip(&mut work.next).zip(&mut work.lengths).take(done.div_ceil(LANES))
+        {
+            let (score, length) = (load(simd, best), load(simd, lengths));
+            margin.upper(score, length).store_array(lengths);
+            margin.lower(score, length).store_array(best);
+            margin.lower(load(simd, next), length).store_array(next);
         }
-        for v in 0..self.work.list_bits.len() {
-            let (norms, work) = (self.norms(simd, v), &mut *self.work);
-            if work.list_bits[v] == 0 {
-                continue;
-            }
-            let listed = mask32x16::from_bitmask(simd, work.list_bits[v].into());
-            let (best, slack) = (load(simd, &work.best[v]), load(simd, &work.slack[v]));
-            let upper = &mut self.bounds.upper[v];
-            listed.select(self.margin.upper(best, norms, slack), load(simd, upper)).store_array(upper);
-            self.margin.lower(best, norms, slack).store_array(&mut work.own_lower[v]);
-            self.margin.lower(load(simd, &work.runner_up[v]), norms, slack).store_array(&mut work.spare[v]);
-        }
-        let work = &*self.work;
-        for row in work.list.iter() {
-            *self.bounds.lower_at(work.group.as_flattened()[row], row) = work.spare.as_flattened()[row];
+        gather(&layout.order, &work.slots.as_flattened()[..done], work.centers.as_flattened_mut());
+        scatter(work.centers.as_flattened(), rows, self.labels);
+        scatter(work.lengths.as_flattened(), rows, self.bounds.upper.as_flattened_mut());
+        scatter(work.best.as_flattened(), rows, work.own_lower.as_flattened_mut());
+        let mut start = 0;
+        for (lower, &end) in self.bounds.lower.chunks_exact_mut(self.bounds.upper.len()).zip(&work.ends) {
+            scatter(&work.next.as_flattened()[start..], &rows[start..end], lower.as_flattened_mut());
+            start = end;
         }
     }
 
     /// Step 3.
     #[inline(always)]
     fn score_other_groups<S: Simd>(&mut self, simd: S) {
-        let (layout, work, vectors) = (self.layout, &mut *self.work, self.bounds.upper.len());
-        work.top.copy_from_slice(&work.best);
-        work.top_group.copy_from_slice(&work.group);
+        let (layout, codes, margin, work) = (self.layout, self.codes, self.margin, &mut *self.work);
+        let (upper, vectors) = (&*self.bounds.upper, self.bounds.upper.len());
+        let (own, lengths) = (&work.group[..vectors], &codes.lengths.as_chunks().0[..vectors]);
+        let (floor, floor_group) = (&mut work.floor[..vectors], &mut work.floor_group[..vectors]);
+        let (listed, spare) = (&mut work.listed[..vectors], &mut work.spare[..vectors]);
+        floor.fill([FAR; LANES]);
+        spare.fill([VACANT; LANES]);
         for (group, lower) in self.bounds.lower.chunks_exact_mut(vectors).enumerate() {
-            work.list.clear();
-            for (v, lower) in lower.iter().enumerate() {
-                let fails = load(simd, lower).simd_le(load(simd, &self.bounds.upper[v]));
-                work.list_bits[v] = bits(fails & u32x16::load_array_ref(simd, &work.group[v]).simd_ne(group as u32));
-                work.list.add(simd, v, work.list_bits[v]);
+            for v in 0..vectors {
+                let other = u32x16::load_array_ref(simd, &own[v]).simd_ne(group as u32);
+                listed[v] = bits(load(simd, &lower[v]).simd_le(load(simd, &upper[v])) & other);
             }
-            if work.list.is_empty() {
+            if listed.iter().fold(0, |any, bits| any | bits) == 0 {
                 continue;
             }
-            work.spare.fill([VACANT; LANES]);
-            let lowest = work.spare.as_flattened_mut();
-            for panel in layout.panels_of(group) {
-                layout.panels.score(
-                    simd,
-                    panel,
-                    self.codes,
-                    work.list.as_slice(),
-                    #[inline(always)]
-                    |_, row, scores| {
-                        let score = scores.reduce_min();
-                        lowest[row] = if score < lowest[row] { score } else { lowest[row] };
-                    },
-                );
-            }
-            for (v, lower) in lower.iter_mut().enumerate().filter(|&(v, _)| work.list_bits[v] != 0) {
-                let (score, top) = (load(simd, &work.spare[v]), load(simd, &work.top[v]));
-                let bound = self.margin.lower(
-                    score,
-                    load(simd, &self.codes.norms.as_chunks().0[v]),
-                    load(simd, &work.slack[v]),
-                );
-                score.simd_lt(VACANT).select(bound, load(simd, lower)).store_array(lower);
-                score.max(top).min(load(simd, &work.rival[v])).store_array(&mut work.rival[v]);
-                score.min(top).store_array(&mut work.top[v]);
-                let top_group = u32x16::load_array_ref(simd, &work.top_group[v]);
-                score
-                    .simd_lt(top)
-                    .select(u32x16::splat(simd, group as u32), top_group)
-                    .store_array(&mut work.top_group[v]);
+            work.list.set(simd, listed);
+            let (rows, out) = (Listed { codes, batches: work.list.batches(), fetch: false }, batched(&mut work.best));
+            simd.vectorize(
+                #[inline(always)]
+                || layout.panels.lowest(simd, layout.panels_of(group), rows, out),
+            );
+            scatter(work.best.as_flattened(), rows.batches.as_flattened(), spare.as_flattened_mut());
+            for v in (0..vectors).filter(|&v| listed[v] != 0) {
+                // The `max` changes nothing, but keeps the compiler from a masked store, which is slow on AMD.
+                let score = load(simd, &std::mem::replace(&mut spare[v], [VACANT; LANES]));
+                let (bound, least) = (margin.lower(score, load(simd, &lengths[v])), load(simd, &floor[v]));
+                score.simd_lt(VACANT).select(bound, load(simd, &lower[v])).max(0.0).store_array(&mut lower[v]);
+                let before = u32x16::load_array_ref(simd, &floor_group[v]);
+                bound.simd_lt(least).select(u32x16::splat(simd, group as u32), before).store_array(&mut floor_group[v]);
+                bound.min(least).store_array(&mut floor[v]);
             }
         }
     }
 
-    /// Step 4.
+    /// Step 4: lists the rows that met a lower score in another group, and makes that their own.
     #[inline(always)]
-    fn move_to_top_groups<S: Simd>(&mut self, simd: S) {
+    fn move_to_nearer_groups<S: Simd>(&mut self, simd: S) {
         let work = &mut *self.work;
-        work.list.clear();
-        for v in 0..work.top.len() {
-            work.list_bits[v] = bits(load(simd, &work.top[v]).simd_lt(load(simd, &work.best[v])));
-            work.list.add(simd, v, work.list_bits[v]);
+        for (((listed, open), floor), own) in
+            work.listed.iter_mut().zip(&work.open).zip(&work.floor).zip(&work.own_lower)
+        {
+            *listed = open & bits(load(simd, floor).simd_lt(load(simd, own)));
         }
-        for row in work.list.iter() {
-            let left = std::mem::replace(&mut work.group.as_flattened_mut()[row], work.top_group.as_flattened()[row]);
+        work.list.set(simd, &work.listed);
+        for row in work.list.as_slice().iter().map(|&row| usize::from(row)) {
+            let left = std::mem::replace(&mut work.group.as_flattened_mut()[row], work.floor_group.as_flattened()[row]);
             *self.bounds.lower_at(left, row) = work.own_lower.as_flattened()[row];
         }
-        if !work.list.is_empty() {
-            dispatch!(simd.level(), simd => self.score_own_groups(simd));
-        }
     }
 
-    /// Pairs each row that the filter left open with every center that may be its nearest.
+    /// Pairs each row whose bounds still overlap with every center that may be its nearest.
     #[inline(always)]
     fn find_close_pairs<S: Simd>(&mut self, simd: S) {
-        let mut any = 0;
-        for v in 0..self.work.top.len() {
-            let (norms, work) = (self.norms(simd, v), &mut *self.work);
-            let ceiling = self.margin.ceiling(load(simd, &self.bounds.upper[v]), norms, load(simd, &work.slack[v]));
-            let close = load(simd, &work.runner_up[v]).min(load(simd, &work.rival[v])).simd_le(ceiling);
-            ceiling.store_array(&mut work.spare[v]);
-            work.active_bits[v] &= bits(close);
-            any |= work.active_bits[v];
-        }
-        let (layout, work) = (self.layout, &mut *self.work);
-        work.pairs.clear();
-        if any == 0 {
-            return;
-        }
-        for (group, lower) in self.bounds.lower.chunks_exact(work.top.len()).enumerate() {
-            work.list.clear();
-            for (v, &close) in work.active_bits.iter().enumerate().filter(|&(_, &close)| close != 0) {
-                let fails = load(simd, &lower[v]).simd_le(load(simd, &self.bounds.upper[v]));
-                let own = u32x16::load_array_ref(simd, &work.group[v]).simd_eq(group as u32);
-                work.list.add(simd, v, close & bits(fails | own));
+        let (layout, codes, work) = (self.layout, self.codes, &mut *self.work);
+        let (upper, lower, vectors) = (&*self.bounds.upper, &*self.bounds.lower, self.bounds.upper.len());
+        let mut close = Vec::new();
+        for v in (0..vectors).filter(|&v| work.open[v] != 0) {
+            let mut floor = f32x16::splat(simd, FAR);
+            for lower in lower[v..].iter().step_by(vectors) {
+                floor = floor.min(load(simd, lower));
             }
+            let overlap = bits(floor.simd_le(load(simd, &upper[v])));
+            if overlap != 0 {
+                let length = load(simd, &codes.lengths.as_chunks().0[v]);
+                self.margin.ceiling(load(simd, &upper[v]), length).store_array(&mut work.spare[v]);
+                close.push((v, overlap));
+            }
+        }
+        work.pairs.clear();
+        for (group, lower) in lower.chunks_exact(vectors).enumerate().filter(|_| !close.is_empty()) {
+            work.list.clear();
+            for &(v, overlap) in &close {
+                let own = u32x16::load_array_ref(simd, &work.group[v]).simd_eq(group as u32);
+                work.list.add(simd, v, overlap & bits(load(simd, &lower[v]).simd_le(load(simd, &upper[v])) | own));
+            }
+            let (count, batches) = (work.list.as_slice().len(), work.list.batches());
             for panel in layout.panels_of(group) {
                 layout.panels.score(
                     simd,
                     panel,
-                    self.codes,
-                    work.list.as_slice(),
+                    Listed { codes, batches, fetch: false },
                     #[inline(always)]
-                    |_, row, scores| {
-                        let mut lanes = bits(scores.simd_le(work.spare.as_flattened()[row]));
-                        while lanes != 0 {
-                            work.pairs
-                                .push((row as u16, layout.order[panel * LANES + lanes.trailing_zeros() as usize]));
-                            lanes &= lanes - 1;
+                    |place, scores| {
+                        for (row, scores) in batches[place].into_iter().zip(scores).take(count - place * BATCH) {
+                            let mut lanes = bits(scores.simd_le(work.spare.as_flattened()[usize::from(row)]));
+                            while lanes != 0 {
+                                work.pairs.push((row, layout.order[panel * LANES + lanes.trailing_zeros() as usize]));
+                                lanes &= lanes - 1;
+                            }
                         }
                     },
                 );
             }
         }
     }
-}
-
-/// Hands `take` each row, the slot of its lowest score in the group, that score, and the next lowest.
-#[inline(always)]
-fn two_lowest<S: Simd>(
-    simd: S,
-    layout: &Layout,
-    group: usize,
-    codes: Codes,
-    rows: &[u16],
-    running: &mut [([f32; LANES], [f32; LANES], [u32; LANES])],
-    mut take: impl FnMut(usize, usize, f32, f32),
-) {
-    let panels = layout.panels_of(group);
-    if panels.len() == 1 {
-        return layout.panels.score(
-            simd,
-            panels.start,
-            codes,
-            rows,
-            #[inline(always)]
-            |_, row, scores| {
-                let (lane, lowest, next) = across_lanes(scores, f32x16::splat(simd, VACANT));
-                take(row, panels.start * LANES + lane, lowest, next);
-            },
-        );
-    }
-    for rows in rows.chunks(BATCH) {
-        running[..rows.len()].fill(([VACANT; LANES], [VACANT; LANES], [0; LANES]));
-        for panel in panels.clone() {
-            layout.panels.score(
-                simd,
-                panel,
-                codes,
-                rows,
-                #[inline(always)]
-                |place, _, scores| {
-                    let (lowest, next, found_in) = &mut running[place];
-                    let before = load(simd, lowest);
-                    scores.max(before).min(load(simd, next)).store_array(next);
-                    scores.min(before).store_array(lowest);
-                    let kept = u32x16::load_array_ref(simd, found_in);
-                    scores.simd_lt(before).select(u32x16::splat(simd, panel as u32), kept).store_array(found_in);
-                },
-            );
-        }
-        for (&row, (lowest, next, found_in)) in rows.iter().zip(running.iter()) {
-            let (lane, lowest, next) = across_lanes(load(simd, lowest), load(simd, next));
-            take(row.into(), found_in[lane] as usize * LANES + lane, lowest, next);
-        }
-    }
-}
-
-/// From each lane's lowest two scores: the lane of the lowest of all, that score, and the next lowest.
-#[inline(always)]
-fn across_lanes<S: Simd>(lowest: f32x16<S>, next: f32x16<S>) -> (usize, f32, f32) {
-    let least = lowest.reduce_min();
-    let winners = lowest.simd_eq(least);
-    let others = winners.select(next, lowest).reduce_min();
-    let lanes = bits(winners);
-    (lanes.trailing_zeros() as usize % LANES, least, if lanes.is_power_of_two() { others } else { least })
 }

@@ -25,26 +25,26 @@ pub(crate) struct CodeBook {
 pub(crate) struct CodeScratch {
     values: Buffer<i16>,
     scales: Buffer<f32>,
-    norms: Buffer<f32>,
+    lengths: Buffer<f32>,
 }
 
 impl CodeScratch {
     fn new(rows: usize, stride: usize) -> Self {
-        Self { values: Buffer::zeroed(rows * stride), scales: Buffer::zeroed(rows), norms: Buffer::zeroed(rows) }
+        Self { values: Buffer::zeroed(rows * stride), scales: Buffer::zeroed(rows), lengths: Buffer::zeroed(rows) }
     }
 
     fn block(&self, index: usize, rows: usize, stride: usize) -> Codes<'_> {
         Codes {
             values: &self.values[index * rows * stride..][..rows * stride],
             scales: &self.scales[index * rows..][..rows],
-            norms: &self.norms[index * rows..][..rows],
+            lengths: &self.lengths[index * rows..][..rows],
             stride,
         }
     }
 
     fn blocks(&mut self, rows: usize, stride: usize) -> impl Iterator<Item = CodesMut<'_>> {
         let parts = self.values.chunks_mut(rows * stride).zip(self.scales.chunks_mut(rows));
-        parts.zip(self.norms.chunks_mut(rows)).map(|((values, scales), norms)| CodesMut { values, scales, norms })
+        parts.zip(self.lengths.chunks_mut(rows)).map(|((values, scales), lengths)| CodesMut { values, scales, lengths })
     }
 }
 
@@ -81,8 +81,12 @@ impl CodeBook {
         self.frame.encode(level, points.values.slice(points.span(rows)), Reach::ROW, out);
     }
 
+    pub fn is_stored(&self) -> bool {
+        self.stored.is_some()
+    }
+
     pub fn scratch(&self) -> CodeScratch {
-        CodeScratch::new(if self.stored.is_some() { 0 } else { self.block }, self.frame.stride())
+        CodeScratch::new(if self.is_stored() { 0 } else { self.block }, self.frame.stride())
     }
 
     /// The codes of one block of the rows that the book was made for.

@@ -11,8 +11,8 @@
 //! | |y - z| - d̂ |  ≤  ε |ŷ| + ε |ẑ|  ≤  2 ε |ŷ| + ε d̂.
 //! ```
 //!
-//! The kernel returns the *score* `|ẑ|² - 2 ŷ·ẑ = d̂² - |ŷ|²` in float32. Its dozen roundings stay
-//! below `2⁻¹⁸ (|ŷ|² + d̂²)`. [`Margin`] turns a score into bounds that allow for both errors. They
+//! The kernel returns the *score* `|ẑ|² - 2 ŷ·ẑ = d̂² - |ŷ|²` in float32. Its dozen roundings, and
+//! the four last bits that it borrows, stay below `2⁻¹⁷ (|ŷ|² + d̂²)`. [`Margin`] turns a score into bounds that allow for both errors. They
 //! depend on the row alone, so one far center loosens nothing for the others.
 //!
 //! Memory: 2 bytes a value and 8 a row.
@@ -25,7 +25,7 @@ use fearless_simd::{f32x8, f32x16, f64x8, i32x8, prelude::*};
 /// The length of every code.
 const LENGTH: f32 = 32_000.0;
 /// The share of `|ŷ|² + d̂²` that float32 rounding can reach.
-const ROUNDING: f32 = 1.0 / (1 << 18) as f32;
+const ROUNDING: f32 = 1.0 / (1 << 17) as f32;
 /// Beyond this many columns, float32 cannot measure a row's length well enough to scale it.
 pub(crate) const MAX_COLS: usize = 1 << 19;
 /// Vectors of a smaller squared length are coded as zero, which the margin's floor allows for.
@@ -38,15 +38,16 @@ pub(crate) const FAR: f32 = 1e30;
 /// How to code a vector too long for float32.
 #[derive(Clone, Copy)]
 pub(crate) struct Reach {
+    /// The largest squared length in range, and the length that stands in for any beyond.
     limit: f32,
     stand_in: f32,
 }
 
 impl Reach {
     /// Such a row gets margins wider than any score, so it is always decided exactly.
-    pub const ROW: Self = Self { limit: 1e24, stand_in: 1e36 };
+    pub const ROW: Self = Self { limit: 1e24, stand_in: 1e18 };
     /// Such a center is taken as nearer than it is, and still far from every row in range.
-    pub const CENTER: Self = Self { limit: 1e30, stand_in: 2.5e29 };
+    pub const CENTER: Self = Self { limit: 1e30, stand_in: 5e14 };
 }
 
 /// The origin and unit that bring typical rows near length 1. They affect speed, never results.
@@ -98,23 +99,23 @@ impl Frame {
             out.values[..rows.len() / cols * stride].chunks_mut(BATCH * stride).zip(out.scales.chunks_mut(BATCH));
         dispatch!(level, simd => {
             // Each stage takes a batch of rows, so that one row's square root overlaps the next one's.
-            for (batch, ((codes, scales), norms)) in batches.zip(out.norms.chunks_mut(BATCH)).enumerate() {
+            for (batch, ((codes, scales), lengths)) in batches.zip(out.lengths.chunks_mut(BATCH)).enumerate() {
                 let rows = rows.slice(batch * BATCH * cols..rows.len().min((batch + 1) * BATCH * cols));
-                let mut lengths = [1.0; BATCH];
+                let mut squares = [1.0; BATCH];
                 typed!(rows, rows => {
-                    for ((row, floats), length) in rows.chunks_exact(cols).zip(floats.chunks_exact_mut(stride)).zip(&mut lengths) {
-                        *length = self.shift(simd, row, floats);
+                    for ((row, floats), square) in rows.chunks_exact(cols).zip(floats.chunks_exact_mut(stride)).zip(&mut squares) {
+                        *square = self.shift(simd, row, floats);
                     }
                 });
-                let steps = (f32x8::load_array(simd, lengths).sqrt() / LENGTH).to_array();
+                let steps = (f32x8::load_array(simd, squares).sqrt() / LENGTH).to_array();
                 for i in 0..rows.len() / cols {
                     let code = &mut codes[i * stride..][..stride];
-                    (scales[i], norms[i]) = if (TINY..=reach.limit).contains(&lengths[i]) {
+                    (scales[i], lengths[i]) = if (TINY..=reach.limit).contains(&squares[i]) {
                         let square = round(simd, &floats[i * stride..][..stride], 1.0 / steps[i], code);
-                        (steps[i], square as f32 * steps[i] * steps[i])
+                        (steps[i], (square as f32).sqrt() * steps[i])
                     } else {
                         code.fill(0);
-                        (0.0, if lengths[i] < TINY { 0.0 } else { reach.stand_in })
+                        (0.0, if squares[i] < TINY { 0.0 } else { reach.stand_in })
                     };
                 }
             }
@@ -155,20 +156,27 @@ fn round<S: Simd>(simd: S, floats: &[f32], factor: f32, code: &mut [i16]) -> i32
     squares.reduce_sum()
 }
 
-/// Coded rows. `scales` and `norms` (each `|ŷ|²`) may run on past the last row.
+/// Coded rows. `scales` and `lengths` (each `|ŷ|`) may run on past the last row.
 #[derive(Clone, Copy)]
 pub(crate) struct Codes<'a> {
     pub values: &'a [i16],
     pub scales: &'a [f32],
-    pub norms: &'a [f32],
+    pub lengths: &'a [f32],
     pub stride: usize,
+}
+
+impl<'a> Codes<'a> {
+    #[inline(always)]
+    pub fn row(self, row: usize) -> &'a [i16] {
+        &self.values[row * self.stride..][..self.stride]
+    }
 }
 
 /// Room for coded rows.
 pub(crate) struct CodesMut<'a> {
     pub values: &'a mut [i16],
     pub scales: &'a mut [f32],
-    pub norms: &'a mut [f32],
+    pub lengths: &'a mut [f32],
 }
 
 /// Turns scores into bounds on the exact distance (not squared), in the frame's unit.
@@ -178,28 +186,31 @@ pub(crate) struct Margin {
     floor: f32,
 }
 
+/// Each method takes 16 rows, and their codes' lengths.
 impl Margin {
     /// The part of the error that grows with the row's length.
     #[inline(always)]
-    pub fn slack<S: Simd>(self, norm: f32x16<S>) -> f32x16<S> {
-        norm.sqrt() * (2.0 * self.relative) + self.floor
+    fn slack<S: Simd>(self, length: f32x16<S>) -> f32x16<S> {
+        length.mul_add(2.0 * self.relative, self.floor)
     }
 
     #[inline(always)]
-    pub fn lower<S: Simd>(self, score: f32x16<S>, norm: f32x16<S>, slack: f32x16<S>) -> f32x16<S> {
-        ((score + norm * (1.0 - ROUNDING)).max(0.0).sqrt() * (1.0 - self.relative) - slack).max(0.0)
+    pub fn lower<S: Simd>(self, score: f32x16<S>, length: f32x16<S>) -> f32x16<S> {
+        let coded = (length * (1.0 - ROUNDING)).mul_add(length, score).max(0.0).sqrt();
+        coded.mul_sub(1.0 - self.relative, self.slack(length)).max(0.0)
     }
 
     #[inline(always)]
-    pub fn upper<S: Simd>(self, score: f32x16<S>, norm: f32x16<S>, slack: f32x16<S>) -> f32x16<S> {
-        let upper = (score + norm * (1.0 + ROUNDING)).max(0.0).sqrt() * (1.0 + self.relative) + slack;
+    pub fn upper<S: Simd>(self, score: f32x16<S>, length: f32x16<S>) -> f32x16<S> {
+        let coded = (length * (1.0 + ROUNDING)).mul_add(length, score).max(0.0).sqrt();
+        let upper = coded.mul_add(1.0 + self.relative, self.slack(length));
         score.simd_lt(WILD_SCORE).select(upper, f32x16::splat(score.token(), FAR))
     }
 
     /// The highest score that a center within `distance` of the row can have.
     #[inline(always)]
-    pub fn ceiling<S: Simd>(self, distance: f32x16<S>, norm: f32x16<S>, slack: f32x16<S>) -> f32x16<S> {
-        let coded = (distance + slack) * ((1.0 + ROUNDING) / (1.0 - self.relative));
-        (coded * coded - norm * (1.0 - 2.0 * ROUNDING)).min(1e36)
+    pub fn ceiling<S: Simd>(self, distance: f32x16<S>, length: f32x16<S>) -> f32x16<S> {
+        let coded = (distance + self.slack(length)) * ((1.0 + ROUNDING) / (1.0 - self.relative));
+        (coded * coded - length * length * (1.0 - 2.0 * ROUNDING)).min(1e36)
     }
 }

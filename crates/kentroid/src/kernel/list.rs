@@ -1,6 +1,9 @@
-//! Turns bit masks into lists of rows without a branch, which would be mispredicted often.
+//! Lists of rows: made from bit masks without a branch, and read and written through.
+//!
+//! Both directions read a whole batch before they write. Where loads may not pass stores, as in many
+//! virtual machines, that saves most of the waiting.
 
-use super::panel::LANES;
+use super::panel::{BATCH, LANES};
 use fearless_simd::{prelude::*, u16x8};
 
 /// The places of the set bits of each byte.
@@ -36,19 +39,20 @@ impl RowList {
         self.len == 0
     }
 
-    pub fn copy(&mut self, other: &Self) {
-        self.len = other.len;
-        self.rows[..other.len].copy_from_slice(other.as_slice());
+    /// Lists the rows whose bits are set, 16 to a word.
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, simd: S, words: &[u16]) {
+        let (rows, mut len) = (&mut self.rows[..], 0);
+        for (vector, &bits) in words.iter().enumerate() {
+            len = append(simd, rows, len, vector, bits);
+        }
+        self.len = len;
     }
 
     /// Adds row `LANES * vector + i` for each set bit `i`.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, vector: usize, bits: u16) {
-        for (half, byte) in bits.to_le_bytes().into_iter().enumerate() {
-            let rows = u16x8::load_array_ref(simd, &PLACES[usize::from(byte)]) + (LANES * vector + 8 * half) as u16;
-            rows.store_slice(&mut self.rows[self.len..self.len + 8]);
-            self.len += byte.count_ones() as usize;
-        }
+        self.len = append(simd, &mut self.rows, self.len, vector, bits);
     }
 
     #[inline(always)]
@@ -56,8 +60,42 @@ impl RowList {
         &self.rows[..self.len]
     }
 
+    /// The rows in whole batches. The last row fills its batch.
     #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = usize> {
-        self.as_slice().iter().map(|&row| row.into())
+    pub fn batches(&mut self) -> &[[u16; BATCH]] {
+        let last = self.rows[self.len.saturating_sub(1)];
+        self.rows[self.len..self.len + BATCH].fill(last);
+        &self.rows.as_chunks().0[..self.len.div_ceil(BATCH)]
+    }
+}
+
+#[inline(always)]
+fn append<S: Simd>(simd: S, rows: &mut [u16], mut len: usize, vector: usize, bits: u16) -> usize {
+    for (half, byte) in bits.to_le_bytes().into_iter().enumerate() {
+        let places = u16x8::load_array_ref(simd, &PLACES[usize::from(byte)]) + (LANES * vector + 8 * half) as u16;
+        places.store_slice(&mut rows[len..len + 8]);
+        len += byte.count_ones() as usize;
+    }
+    len
+}
+
+/// Sets `out[i]` to `values[places[i]]`.
+#[inline(always)]
+pub(crate) fn gather<T: Copy, P: Copy + Into<u32>>(values: &[T], places: &[P], out: &mut [T]) {
+    let at = |place: P| values[place.into() as usize];
+    let ((places, last_places), (out, last_out)) = (places.as_chunks::<8>(), out[..places.len()].as_chunks_mut::<8>());
+    for (out, &[a, b, c, d, e, f, g, h]) in out.iter_mut().zip(places) {
+        *out = [at(a), at(b), at(c), at(d), at(e), at(f), at(g), at(h)];
+    }
+    last_out.iter_mut().zip(last_places).for_each(|(out, &place)| *out = at(place));
+}
+
+/// Sets `out[rows[i]]` to `values[i]`, for whole batches of rows.
+#[inline(always)]
+pub(crate) fn scatter<T: Copy>(values: &[T], rows: &[u16], out: &mut [T]) {
+    for (&values, &rows) in values.as_chunks::<BATCH>().0.iter().zip(rows.as_chunks::<BATCH>().0) {
+        for (value, row) in values.into_iter().zip(rows) {
+            out[usize::from(row)] = value;
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! [`exact`] defines the distance that decides everything. [`codes`] and [`panel`] estimate it in
 //! 16-bit integers, within a proven bound, so that most exact distances need not be computed.
 
+mod across;
 pub(crate) mod codes;
 pub(crate) mod exact;
 pub(crate) mod list;
@@ -50,14 +51,19 @@ pub(crate) fn levels() -> Vec<Level> {
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of_val(values)).step_by(64) {
+    for line in 0..size_of_val(values).div_ceil(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing that a program can see.
         #[allow(unsafe_code)]
         unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(offset));
+            _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(64 * line));
         }
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = values;
+}
+
+/// How many rows of this width to fetch ahead: enough to hide the wait, and few enough to stay in cache.
+pub(crate) fn rows_ahead(cols: usize) -> usize {
+    (256 / cols).clamp(1, 12)
 }

@@ -3,30 +3,37 @@
 //! The centers lie across the lanes, two columns to a lane, so one instruction does 16 to 32
 //! multiply-adds. Scores go straight from registers to the caller: there is no distance matrix.
 
-use super::Level;
 use super::codes::{Codes, CodesMut, Frame, Reach};
+use super::{Level, prefetch};
 use crate::Centers;
 use crate::points::Values;
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
+use fearless_simd::{f32x4, f32x16, i16x32, i32x16, prelude::*, u32x4, u32x16};
+use std::ops::Range;
 
 /// Centers in a panel.
 pub(crate) const LANES: usize = 16;
+/// Rows that are scored together.
+pub(crate) const BATCH: usize = 4;
+const LANE_BITS: u32 = LANES as u32 - 1;
 /// The score of a lane that holds no center: above every ceiling.
 pub(crate) const VACANT: f32 = 1e37;
 
-/// Two columns of every center in a panel: one cache line.
+/// Two columns of 16 vectors: one cache line.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct Line([i16; 2 * LANES]);
+pub(crate) struct Line(pub [i16; 2 * LANES]);
 
 /// Coded centers. A center's *slot* is `LANES * panel + lane`.
 pub(crate) struct Panels {
     lines: Vec<Line>,
     /// Minus twice each scale.
-    factors: Vec<[f32; LANES]>,
-    norms: Vec<[f32; LANES]>,
-    pairs: usize,
+    pub(super) factors: Vec<[f32; LANES]>,
+    pub(super) norms: Vec<[f32; LANES]>,
+    /// Pairs of columns.
+    pub(super) pairs: usize,
+    /// The same codes slot after slot, in whole batches.
+    pub(super) flat: Vec<[i16; 2]>,
 }
 
 impl Panels {
@@ -38,6 +45,7 @@ impl Panels {
             factors: vec![[0.0; LANES]; panels],
             norms: vec![[VACANT; LANES]; panels],
             pairs,
+            flat: vec![[0; 2]; slots.next_multiple_of(BATCH) * pairs],
         }
     }
 
@@ -48,8 +56,8 @@ impl Panels {
     /// Codes center `order[slot]` into each slot.
     pub fn fill(&mut self, level: Level, frame: &Frame, centers: &Centers, order: impl Iterator<Item = usize>) {
         let (k, stride) = (centers.k(), frame.stride());
-        let (mut values, mut scales, mut norms) = (vec![0; k * stride], vec![0.0; k], vec![0.0; k]);
-        let out = &mut CodesMut { values: &mut values, scales: &mut scales, norms: &mut norms };
+        let (mut values, mut scales, mut lengths) = (vec![0; k * stride], vec![0.0; k], vec![0.0; k]);
+        let out = &mut CodesMut { values: &mut values, scales: &mut scales, lengths: &mut lengths };
         frame.encode(level, Values::F64(centers.as_slice()), Reach::CENTER, out);
         for (slot, center) in order.enumerate() {
             let (panel, lane) = (slot / LANES, slot % LANES);
@@ -57,77 +65,191 @@ impl Panels {
             for (line, pair) in self.lines[panel * self.pairs..][..self.pairs].iter_mut().zip(code) {
                 line.0.as_chunks_mut().0[lane] = *pair;
             }
+            self.flat[slot * self.pairs..][..self.pairs].copy_from_slice(&code[..self.pairs]);
             self.factors[panel][lane] = -2.0 * scales[center];
-            self.norms[panel][lane] = norms[center];
+            self.norms[panel][lane] = lengths[center] * lengths[center];
         }
     }
 
-    /// Hands `take` each listed row's place in the list, its number, and its 16 scores against one panel.
+    /// Hands `take` the place of each batch of rows, and their 16 scores each against one panel.
     #[inline(always)]
-    pub fn score<S: Simd>(
-        &self,
-        simd: S,
-        panel: usize,
-        codes: Codes,
-        rows: &[u16],
-        mut take: impl FnMut(usize, usize, f32x16<S>),
-    ) {
+    pub fn score<S: Simd>(&self, simd: S, panel: usize, rows: Listed, mut take: impl FnMut(usize, [f32x16<S>; BATCH])) {
+        let Listed { codes, batches, fetch } = rows;
+        let panel = Panel {
+            lines: &self.lines[panel * self.pairs..][..self.pairs],
+            factors: &self.factors[panel],
+            norms: &self.norms[panel],
+        };
         // Eight accumulators keep the multipliers busy: one register a row at 512 bits, else two.
-        let mut done = 0;
-        while S::i32s::LEN == LANES && done + 8 <= rows.len() {
-            let batch = &rows[done..done + 8];
-            let scores = self.score_batch::<S, 8>(simd, panel, codes, batch);
-            for (i, scores) in scores.into_iter().enumerate() {
-                take(done + i, batch[i].into(), scores);
+        let step = if S::i32s::LEN == LANES { 2 } else { 1 };
+        let mut place = 0;
+        while let Some(&first) = batches.get(place) {
+            if fetch && let Some(ahead) = batches.get(place + step..place + 2 * step) {
+                ahead.as_flattened().iter().for_each(|&row| prefetch(codes.row(row.into())));
             }
-            done += 8;
-        }
-        while done < rows.len() {
-            let batch = &rows[done..rows.len().min(done + 4)];
-            let scores = self.score_batch::<S, 4>(simd, panel, codes, batch);
-            for (i, scores) in scores.into_iter().enumerate() {
-                if let Some(&row) = batch.get(i) {
-                    take(done + i, row.into(), scores);
-                }
+            if step == 2
+                && let Some(&second) = batches.get(place + 1)
+            {
+                let [a, b, c, d, e, f, g, h] = panel.score(simd, codes, bytemuck::cast([first, second]));
+                take(place, [a, b, c, d]);
+                take(place + 1, [e, f, g, h]);
+            } else {
+                take(place, panel.score(simd, codes, first));
             }
-            done += 4;
+            place += step;
         }
     }
 
-    /// The scores of up to `N` rows. The last row stands in for missing ones.
+    /// Each listed row's lowest score in these panels.
     #[inline(always)]
-    fn score_batch<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        panel: usize,
-        codes: Codes,
-        batch: &[u16],
-    ) -> [f32x16<S>; N] {
-        let mut rows = [0; N];
-        for (i, row) in rows.iter_mut().enumerate() {
-            *row = usize::from(batch[i.min(batch.len() - 1)]);
+    pub fn lowest<S: Simd>(&self, simd: S, panels: Range<usize>, mut rows: Listed, out: &mut [[f32; BATCH]]) {
+        let out = &mut out[..rows.batches.len()];
+        out.fill([VACANT; BATCH]);
+        for panel in panels {
+            self.score(
+                simd,
+                panel,
+                rows,
+                #[inline(always)]
+                |place, [a, b, c, d]| {
+                    let [a, b, c, d] = transpose([quarter(a), quarter(b), quarter(c), quarter(d)]);
+                    a.min(b).min(c.min(d)).min(f32x4::load_array(simd, out[place])).store_array(&mut out[place]);
+                },
+            );
+            rows.fetch = false;
         }
-        let lines = &self.lines[panel * self.pairs..][..self.pairs];
+    }
+
+    /// Each listed row's two lowest scores in these panels.
+    #[inline(always)]
+    pub fn two_lowest<S: Simd>(&self, simd: S, panels: Range<usize>, mut rows: Listed, out: Ranking) {
+        let count = rows.batches.len();
+        let (best, next, slots) = (&mut out.best[..count], &mut out.next[..count], &mut out.slots[..count]);
+        best.fill([VACANT; BATCH]);
+        next.fill([VACANT; BATCH]);
+        for panel in panels {
+            self.score(
+                simd,
+                panel,
+                rows,
+                #[inline(always)]
+                |place, [a, b, c, d]| {
+                    let [a, b, c, d] = [Two::of(a), Two::of(b), Two::of(c), Two::of(d)];
+                    let (bests, nexts) = (transpose([a.0, b.0, c.0, d.0]), transpose([a.1, b.1, c.1, d.1]));
+                    let (left, right) = (
+                        Two(bests[0], nexts[0]).with(Two(bests[1], nexts[1])),
+                        Two(bests[2], nexts[2]).with(Two(bests[3], nexts[3])),
+                    );
+                    let (here, before) = (
+                        left.with(right),
+                        Two(f32x4::load_array(simd, best[place]), f32x4::load_array(simd, next[place])),
+                    );
+                    let slot = (here.0.to_bits() & LANE_BITS) + (panel * LANES) as u32;
+                    here.0
+                        .simd_lt(before.0)
+                        .select(slot, u32x4::load_array(simd, slots[place]))
+                        .store_array(&mut slots[place]);
+                    let all = here.with(before);
+                    (best[place], next[place]) = (all.0.to_array(), all.1.to_array());
+                },
+            );
+            rows.fetch = false;
+        }
+    }
+}
+
+/// Some rows of a block, in batches.
+#[derive(Clone, Copy)]
+pub(crate) struct Listed<'a> {
+    pub codes: Codes<'a>,
+    pub batches: &'a [[u16; BATCH]],
+    /// The rows are probably not in cache yet.
+    pub fetch: bool,
+}
+
+/// For each listed row: its lowest score, the next lowest, and the slot of the lowest.
+pub(crate) struct Ranking<'a> {
+    pub best: &'a mut [[f32; BATCH]],
+    pub next: &'a mut [[f32; BATCH]],
+    pub slots: &'a mut [[u32; BATCH]],
+}
+
+#[derive(Clone, Copy)]
+struct Panel<'a> {
+    lines: &'a [Line],
+    factors: &'a [f32; LANES],
+    norms: &'a [f32; LANES],
+}
+
+impl Panel<'_> {
+    #[inline(always)]
+    fn score<S: Simd, const N: usize>(self, simd: S, codes: Codes, rows: [u16; N]) -> [f32x16<S>; N] {
         let mut pairs: [&[[i16; 2]]; N] = [&[]; N];
-        for (pairs, row) in pairs.iter_mut().zip(rows) {
-            *pairs = &codes.values[row * codes.stride..].as_chunks().0[..lines.len()];
+        for i in 0..N {
+            pairs[i] = codes.row(rows[i].into()).as_chunks().0;
         }
-        let mut dots = [i32x16::splat(simd, 0); N];
-        for (j, line) in lines.iter().enumerate() {
-            let centers = i16x32::load_array_ref(simd, &line.0);
-            for i in 0..N {
-                let pair = i32x16::splat(simd, bytemuck::cast(pairs[i][j]));
-                dots[i] = add_products(simd, dots[i], pair.bitcast(), centers);
-            }
-        }
-        let factors = f32x16::load_array_ref(simd, &self.factors[panel]);
-        let norms = f32x16::load_array_ref(simd, &self.norms[panel]);
+        let dots = dots(simd, self.lines, pairs);
+        let (factors, norms) = (f32x16::load_array_ref(simd, self.factors), f32x16::load_array_ref(simd, self.norms));
         let mut scores = [norms; N];
         for i in 0..N {
-            scores[i] = (dots[i].to_float::<f32x16<S>>() * factors).mul_add(codes.scales[rows[i]], norms);
+            scores[i] = (dots[i].to_float::<f32x16<S>>() * factors).mul_add(codes.scales[usize::from(rows[i])], norms);
         }
         scores
     }
+}
+
+/// The lowest and the next lowest of some scores, lane by lane.
+#[derive(Clone, Copy)]
+struct Two<V>(V, V);
+
+impl<S: Simd> Two<f32x4<S>> {
+    /// Folds 16 scores into four lanes. Each carries its lane in its last bits, so that the
+    /// winner's is known without a search.
+    #[inline(always)]
+    fn of(scores: f32x16<S>) -> Self {
+        let lanes = u32x16::load_array(scores.token(), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+        let (low, high) = f32x16::from_bits(scores.to_bits() & !LANE_BITS | lanes).split();
+        let (best, next) = (low.min(high).split(), low.max(high).split());
+        Self(best.0, next.0).with(Self(best.1, next.1))
+    }
+
+    #[inline(always)]
+    fn with(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.0.max(other.0).min(self.1.min(other.1)))
+    }
+}
+
+/// Four lanes that hold the lowest of the 16.
+#[inline(always)]
+fn quarter<S: Simd>(scores: f32x16<S>) -> f32x4<S> {
+    let (low, high) = scores.split();
+    let (low, high) = low.min(high).split();
+    low.min(high)
+}
+
+#[inline(always)]
+pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
+    let (front, back) = (a.interleave(c), b.interleave(d));
+    let (first, second) = (front.0.interleave(back.0), front.1.interleave(back.1));
+    [first.0, first.1, second.0, second.1]
+}
+
+/// The dot products of `N` codes with the 16 that lie across the lanes.
+#[inline(always)]
+pub(super) fn dots<S: Simd, const N: usize>(simd: S, lines: &[Line], mut codes: [&[[i16; 2]]; N]) -> [i32x16<S>; N] {
+    for code in &mut codes {
+        *code = &code[..lines.len()];
+    }
+    let mut dots = [i32x16::splat(simd, 0); N];
+    #[allow(clippy::needless_range_loop)] // One index for all slices lets the compiler drop their checks.
+    for j in 0..lines.len() {
+        let across = i16x32::load_array_ref(simd, &lines[j].0);
+        for i in 0..N {
+            let pair = i32x16::splat(simd, bytemuck::cast(codes[i][j]));
+            dots[i] = add_products(simd, dots[i], pair.bitcast(), across);
+        }
+    }
+    dots
 }
 
 /// Adds the products of neighboring pairs to `sums`. With VNNI that is one instruction.

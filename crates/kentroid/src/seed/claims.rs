@@ -7,7 +7,7 @@ use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch, Dataset};
 use crate::kernel::codes::FAR;
 use crate::kernel::exact::{self, TILE, Tile};
-use crate::kernel::panel::{LANES, Panels};
+use crate::kernel::panel::{BATCH, LANES, Listed, Panels};
 use crate::kernel::{dispatch, prefetch};
 use crate::points::typed;
 use crate::rng::Rng;
@@ -203,13 +203,17 @@ impl<'a> Nearest<'a> {
                 for (ceiling, &distance) in ceilings.as_flattened_mut().iter_mut().zip(nearest) {
                     *ceiling = (distance * book.frame.unit * book.frame.unit) as f32;
                 }
-                for (ceiling, norms) in ceilings.iter_mut().zip(codes.norms.as_chunks().0) {
-                    let (norms, distance) = (f32x16::load_array_ref(simd, norms), f32x16::load_array_ref(simd, ceiling).sqrt());
-                    margin.ceiling(distance.min(FAR), norms, margin.slack(norms)).store_array(ceiling);
+                for (ceiling, lengths) in ceilings.iter_mut().zip(codes.lengths.as_chunks().0) {
+                    let distance = f32x16::load_array_ref(simd, ceiling).sqrt().min(FAR);
+                    margin.ceiling(distance, f32x16::load_array_ref(simd, lengths)).store_array(ceiling);
                 }
+                let ceilings = ceilings.as_flattened().as_chunks::<BATCH>().0;
+                let listed = Listed { codes, batches: &all.as_chunks().0[..block.len().div_ceil(BATCH)], fetch: false };
                 for panel in 0..panels.len() {
-                    panels.score(simd, panel, codes, &all[..block.len()], #[inline(always)] |_, row, scores| {
-                        lanes[row * panels.len() + panel] = scores.simd_le(ceilings.as_flattened()[row]).to_bitmask() as u16;
+                    panels.score(simd, panel, listed, #[inline(always)] |place, scores| {
+                        for (i, (scores, ceiling)) in scores.into_iter().zip(ceilings[place]).enumerate() {
+                            lanes[(place * BATCH + i) * panels.len() + panel] = scores.simd_le(ceiling).to_bitmask() as u16;
+                        }
                     });
                 }
                 pairs.clear();

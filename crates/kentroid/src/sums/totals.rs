@@ -4,7 +4,7 @@
 
 use super::ladder::{self, Bits};
 use crate::control::Context;
-use crate::kernel::{Level, dispatch, prefetch};
+use crate::kernel::{Level, dispatch, prefetch, rows_ahead};
 use crate::points::{Stored, Survey, typed, wide};
 use crate::{Points, Result};
 use fearless_simd::{f64x8, prelude::*};
@@ -162,7 +162,7 @@ impl Moves<'_> {
         let (points, stride) = (self.points, self.layout.stride());
         let count = table.len() / stride;
         let place = |label: u32| Some((label as usize).wrapping_sub(first)).filter(|&place| place < count);
-        let mut moved = Vec::new();
+        let (mut moved, ahead) = (Vec::new(), rows_ahead(points.row_cost()));
         for start in rows.clone().step_by(STRETCH) {
             self.ctx.check()?;
             dispatch!(self.ctx.level, simd => {
@@ -171,9 +171,8 @@ impl Moves<'_> {
                     moved.retain(|&row| place(self.counted[row]).or(place(self.labels[row])).is_some());
                 }
                 typed!(points.values, values => for (at, &row) in moved.iter().enumerate() {
-                    if let Some(&ahead) = moved.get(at + 4) {
-                        let ahead = &values[points.span(ahead..ahead + 1)];
-                        prefetch(&ahead[..ahead.len().min(128)]);
+                    if let Some(&ahead) = moved.get(at + ahead) {
+                        prefetch(&values[points.span(ahead..ahead + 1)]);
                     }
                     let (span, weight) = (points.span(row..row + 1), points.weight(row));
                     let columns = points.pattern.map(|pattern| &pattern.columns[span.clone()]);
@@ -235,15 +234,16 @@ impl Layout {
             false => ladder::add(&self.weights, weight, sign, total, 1),
         }
         let chunks = if columns.is_some() { &[] } else { row.as_chunks::<8>().0 };
-        for (index, chunk) in chunks.iter().enumerate() {
-            let (x, sums) = (f64x8::load_array(simd, T::widen(chunk)), &mut sums[8 * index..]);
+        let (top, lower) = sums.split_at_mut(self.cols);
+        for (index, (chunk, top)) in chunks.iter().zip(top.as_chunks_mut().0).enumerate() {
+            let x = f64x8::load_array(simd, T::widen(chunk));
             if as_copies {
-                self.add_vector(x, sign * weight, sums);
+                self.add_vector(x, sign * weight, top, lower, index);
             } else {
                 // A product and its rounding error are together exact.
                 let product = x * weight;
-                self.add_vector(product, sign, sums);
-                self.add_vector(x.mul_add_precise(weight, -product), sign, sums);
+                self.add_vector(product, sign, top, lower, index);
+                self.add_vector(x.mul_add_precise(weight, -product), sign, top, lower, index);
             }
         }
         for (at, &x) in row.iter().enumerate().skip(8 * chunks.len()) {
@@ -257,13 +257,25 @@ impl Layout {
         }
     }
 
-    /// [`ladder::add`] for eight columns.
+    /// [`ladder::add`] for vector number `index` of a row. It stops when nothing is left, which
+    /// for most values is a rung early.
     #[inline(always)]
-    fn add_vector<S: Simd>(&self, mut values: f64x8<S>, copies: f64, sums: &mut [f64]) {
-        for (rung, &rounder) in self.values.iter().enumerate() {
-            let (pieces, sums) = ((values + rounder) - rounder, &mut sums[rung * self.cols..][..8]);
-            pieces.mul_add(copies, f64x8::from_slice(values.token(), sums)).store_slice(sums);
-            values -= pieces;
+    fn add_vector<S: Simd>(&self, values: f64x8<S>, copies: f64, top: &mut [f64; 8], lower: &mut [f64], index: usize) {
+        let (mut rest, mut at) = (add_pieces(values, self.values[0], copies, top), 8 * index);
+        for &rounder in &self.values[1..] {
+            if rest.simd_eq(0.0).all_true() {
+                break;
+            }
+            rest = add_pieces(rest, rounder, copies, &mut lower[at..at + 8]);
+            at += self.cols;
         }
     }
+}
+
+/// Adds one rung's pieces to its sums, and returns what is left of the values.
+#[inline(always)]
+fn add_pieces<S: Simd>(values: f64x8<S>, rounder: f64, copies: f64, sums: &mut [f64]) -> f64x8<S> {
+    let pieces = (values + rounder) - rounder;
+    pieces.mul_add(copies, f64x8::from_slice(values.token(), sums)).store_slice(sums);
+    values - pieces
 }
