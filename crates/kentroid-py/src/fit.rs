@@ -11,12 +11,12 @@ use crate::settings::{Shared, configured};
 /// What a fit found.
 #[pyclass(frozen, get_all, module = "kentroid._native")]
 pub struct Fit {
-    model: Py<Model>,
-    labels: Option<Py<PyArray1<i32>>>,
-    inertia: f64,
-    iterations: usize,
-    converged: bool,
-    empty_clusters: usize,
+    pub model: Py<Model>,
+    pub labels: Option<Py<PyArray1<i32>>>,
+    pub inertia: f64,
+    pub iterations: usize,
+    pub converged: bool,
+    pub empty_clusters: usize,
 }
 
 impl Fit {
@@ -71,6 +71,18 @@ impl KMeans {
         let points = rows.weighted(&weights)?;
         let fit = detached(py, threads, reporter, |control| self.0.fit_with(points, control))?;
         Fit::new(py, fit)
+    }
+
+    fn fit_many(
+        &self,
+        py: Python<'_>,
+        problems: Vec<(Rows<'_>, Weights<'_>)>,
+        threads: Option<usize>,
+        reporter: Reporter,
+    ) -> PyResult<Vec<Fit>> {
+        let points = problems.iter().map(|(rows, weights)| rows.weighted(weights)).collect::<PyResult<Vec<_>>>()?;
+        let fits = detached(py, threads, reporter, |control| kentroid::fit_many(&self.0, &points, control))?;
+        fits.into_iter().map(|fit| Fit::new(py, fit)).collect()
     }
 
     fn choose_k(

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod call;
+mod family;
 mod file;
 mod fit;
 mod model;
@@ -14,6 +15,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::family::{BisectingKMeans, MiniBatchKMeans};
     #[pymodule_export]
     use crate::file::{Preparation, load, save};
     #[pymodule_export]
