@@ -172,7 +172,8 @@ fn relay<R: Send>(pool: &rayon::ThreadPool, ctx: Context, job: impl FnOnce(Conte
     })
 }
 
-fn default_threads() -> usize {
+/// How many threads a job takes unless told: `OMP_NUM_THREADS`, or else the number of cores.
+pub fn default_threads() -> usize {
     static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     let cores = *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
     let limit = std::env::var("OMP_NUM_THREADS").ok();

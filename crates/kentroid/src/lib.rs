@@ -47,7 +47,7 @@ mod variants;
 
 pub use centers::Centers;
 pub use choose::{Choice, Score, choose_k, clear_clusters};
-pub use control::{Control, Progress};
+pub use control::{Control, Progress, default_threads};
 pub use error::{Error, Result};
 pub use file::ModelFile;
 pub use fit::{Fit, KMeans, kmeans_plusplus};

@@ -1,0 +1,137 @@
+//! Reads cells as numbers.
+
+use anyhow::{Result, bail};
+use kentroid::prepare::{Decimal, Notation, is_missing};
+
+use super::style::{self, Holds, Style};
+use crate::args::Reading;
+use crate::machine::Machine;
+use crate::table::cell::Cell;
+use crate::table::{Rows, Table};
+use crate::text;
+
+/// Stands for a cell that is neither a number nor missing. It is a NaN like a missing cell, so
+/// only those who ask can tell them apart.
+const WORD: f64 = f64::from_bits(0x7FF8_0000_0000_0001);
+
+/// The squares of larger values, added up, would overflow.
+const LARGEST: f64 = 1e140;
+
+pub fn is_word(value: f64) -> bool {
+    value.to_bits() == WORD.to_bits()
+}
+
+/// What the cells of a column showed beyond their values.
+#[derive(Clone, Copy, Default)]
+pub struct Marks {
+    /// Whether any had leading zeros or more digits than a float holds.
+    pub codes: bool,
+    /// The first row with a percent sign, and the first with a number other than zero without one.
+    pub percent: Option<usize>,
+    pub plain: Option<usize>,
+}
+
+impl Marks {
+    pub fn merge(self, later: Self) -> Self {
+        Self {
+            codes: self.codes || later.codes,
+            percent: self.percent.or(later.percent),
+            plain: self.plain.or(later.plain),
+        }
+    }
+}
+
+/// Knows how every column of every file writes its numbers.
+pub struct NumberReader {
+    styles: Vec<Vec<Style>>,
+    /// The file that speaks for the table: the first with rows.
+    first: usize,
+    /// The user's spellings of "missing", and those of them that are numbers.
+    pub missing: Vec<String>,
+    codes: Vec<f64>,
+}
+
+impl NumberReader {
+    /// `saved` are a model's spellings of "missing".
+    pub fn new(table: &Table, reading: &Reading, saved: &[String], machine: &Machine) -> Result<Self> {
+        let styles = (0..table.files.len()).map(|file| style::find(table, file, reading.decimal, machine));
+        let mut missing: Vec<String> = reading.na.iter().chain(saved).map(|word| word.trim().into()).collect();
+        missing.sort();
+        missing.dedup();
+        let codes = missing.iter().filter_map(|word| word.parse().ok()).collect();
+        let first = table.files.iter().position(|file| !file.rows.is_empty()).unwrap_or(0);
+        Ok(Self { styles: styles.collect::<Result<_>>()?, first, missing, codes })
+    }
+
+    pub fn style(&self, column: usize) -> &Style {
+        &self.styles[self.first][column]
+    }
+
+    pub fn notation(&self, file: usize, column: usize) -> &Notation {
+        &self.styles[file][column].notation
+    }
+
+    /// The decimal mark of most of the table's numbers.
+    pub fn decimal(&self) -> Decimal {
+        let numeric = self.styles[self.first].iter().filter(|style| style.holds == Holds::Numbers);
+        let commas = numeric.clone().filter(|style| style.notation.decimal == Decimal::Comma);
+        if 2 * commas.count() > numeric.count() { Decimal::Comma } else { Decimal::Point }
+    }
+
+    /// Whether the top of the table has text in an unknown encoding.
+    pub fn is_undecoded(&self) -> bool {
+        self.styles.iter().flatten().any(|style| style.is_undecoded)
+    }
+
+    /// Fails if the numbers of this column could be misread.
+    pub fn check(&self, table: &Table, column: usize) -> Result<()> {
+        self.styles.iter().try_for_each(|styles| styles[column].check(table, column))
+    }
+
+    /// Reads one column of a block into `values`: NaN for a missing cell or a word.
+    pub fn read(&self, rows: &Rows, column: usize, values: &mut [f64]) -> Marks {
+        let notation = self.notation(rows.file, column);
+        let is_plain = notation.decimal == Decimal::Point;
+        let mut marks = Marks::default();
+        for ((row, cell), slot) in rows.range.clone().zip(rows.column(column)).zip(values) {
+            let mut is_percent = false;
+            let value = match &cell {
+                Cell::Text(bytes) => match fast_float2::parse::<f64, _>(bytes) {
+                    Ok(value) if value.is_finite() && (is_plain || !bytes.contains(&b'.')) => value,
+                    _ => {
+                        is_percent = bytes.contains(&b'%');
+                        self.parse(bytes, notation)
+                    }
+                },
+                Cell::Empty => f64::NAN,
+                other => other.stored_number().unwrap_or(WORD),
+            };
+            *slot = if self.codes.contains(&value) { f64::NAN } else { value };
+            if slot.abs() > 0.0 {
+                marks.codes |= cell.is_code();
+                if is_percent { &mut marks.percent } else { &mut marks.plain }.get_or_insert(row);
+            }
+        }
+        marks
+    }
+
+    fn parse(&self, bytes: &[u8], notation: &Notation) -> f64 {
+        let text = text::from_bytes(bytes);
+        if is_missing(&text) || self.missing.iter().any(|word| word == text.trim()) {
+            f64::NAN
+        } else {
+            notation.parse(&text).unwrap_or(WORD)
+        }
+    }
+}
+
+/// Fails on a value that no fit can use. `values` start at the table's row `first`, and each row
+/// has `width` of them.
+pub fn check_size(table: &Table, column: usize, first: usize, values: &[f64], width: usize) -> Result<()> {
+    if let Some(at) = values.iter().position(|value| value.abs() > LARGEST) {
+        let (place, value) = (table.cell_place(first + at / width, column), values[at]);
+        let problem = if value.is_finite() { "is too large to be squared" } else { "is infinite" };
+        bail!("{place}: {value:e} {problem}; correct it, or pass --na {value:e} to treat it as missing");
+    }
+    Ok(())
+}
