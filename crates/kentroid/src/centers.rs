@@ -1,6 +1,7 @@
 //! The centers of the clusters.
 
 use crate::error::require;
+use crate::points::Support;
 use crate::{Error, Points, Precision, Result};
 use std::sync::OnceLock;
 
@@ -12,6 +13,8 @@ pub struct Centers {
     /// Squared lengths, which only distances to sparse rows need.
     #[serde(skip)]
     norms: OnceLock<Vec<f64>>,
+    #[serde(skip)]
+    support: OnceLock<Support>,
 }
 
 impl PartialEq for Centers {
@@ -39,7 +42,7 @@ impl Centers {
 
     /// Centers that the library computed, so that they need no check.
     pub(crate) fn trusted(values: Vec<f64>, cols: usize) -> Self {
-        Self { values, cols, norms: OnceLock::new() }
+        Self { values, cols, norms: OnceLock::new(), support: OnceLock::new() }
     }
 
     /// Centers placed on these rows.
@@ -47,6 +50,11 @@ impl Centers {
         let mut centers = Self::trusted(vec![0.0; rows.len() * points.cols()], points.cols());
         for (center, &row) in centers.iter_mut().zip(rows) {
             points.row(row).for_each(|column, value| center[column] = value);
+        }
+        if points.is_sparse() {
+            let mut support = Support::new(rows.len(), points.cols());
+            (0..rows.len()).for_each(|index| support.mark(index, points.row(rows[index]).columns.unwrap_or_default()));
+            centers.support = support.into();
         }
         centers
     }
@@ -79,6 +87,7 @@ impl Centers {
 
     pub(crate) fn as_mut_slice(&mut self) -> &mut [f64] {
         self.norms.take();
+        self.support.take();
         &mut self.values
     }
 
@@ -99,7 +108,25 @@ impl Centers {
     }
 
     pub(crate) fn norms(&self) -> &[f64] {
-        self.norms.get_or_init(|| self.iter().map(|center| center.iter().map(|x| x * x).sum()).collect())
+        self.norms.get_or_init(|| {
+            let (support, mut columns) = (self.support(), Vec::new());
+            let norm = |(index, center): (usize, &[f64])| {
+                Support::list(support.vector(index), support.vector(index), &mut columns);
+                columns.iter().fold(0.0, |sum, &column| sum + center[column as usize] * center[column as usize])
+            };
+            self.iter().enumerate().map(norm).collect()
+        })
+    }
+
+    pub(crate) fn support(&self) -> &Support {
+        self.support.get_or_init(|| Support::of(&self.values, self.cols))
+    }
+
+    /// Each center with its words of [`support`](Self::support), which the caller must keep true.
+    pub(crate) fn iter_mut_sparse(&mut self) -> impl Iterator<Item = (&mut [f64], &mut [u64])> {
+        self.norms.take();
+        self.support();
+        self.values.chunks_exact_mut(self.cols).zip(self.support.get_mut().into_iter().flat_map(Support::vectors_mut))
     }
 
     pub(crate) fn round(&mut self, precision: Precision) {

@@ -3,6 +3,7 @@
 
 use crate::control::Context;
 use crate::kernel::exact::between;
+use crate::points::Support;
 use crate::shard::{Shard, by_coordinates};
 use crate::sums::Totals;
 use crate::{Centers, Error, Precision, Progress, Result};
@@ -115,6 +116,9 @@ impl Rules {
 
     /// Moves each free center to the mean of its rows.
     pub fn recenter(self, totals: &Totals, centers: &mut Centers, ctx: Context) -> Moved {
+        if let Some(support) = &totals.support {
+            return self.recenter_sparse(totals, support, centers, ctx);
+        }
         let (mut moved, mut mean) = (Moved { shift: 0.0, gain: 0.0 }, vec![0.0; centers.cols()]);
         for (cluster, center) in centers.iter_mut().enumerate().skip(self.fixed) {
             let weight = totals.weight(cluster);
@@ -131,6 +135,30 @@ impl Rules {
             center.copy_from_slice(&mean);
         }
         moved
+    }
+
+    /// The same, in just the columns where a center or its rows have values.
+    fn recenter_sparse(self, totals: &Totals, support: &Support, centers: &mut Centers, ctx: Context) -> Moved {
+        let ctx = ctx.for_work(centers.as_slice().len());
+        let free = centers.iter_mut_sparse().enumerate().skip(self.fixed);
+        let filled = free.filter(|(cluster, _)| totals.weight(*cluster) > 0.0);
+        let moves = ctx.map_with(filled, Vec::new, |columns, (cluster, (center, words))| {
+            Support::list(support.vector(cluster), words, columns);
+            let (mut mean, mut shift) = (vec![0.0; columns.len()], 0.0);
+            totals.mean_at(ctx.level, cluster, columns, &mut mean);
+            if !self.unit || normalize(&mut mean) {
+                words.fill(0);
+                for (&column, new) in columns.iter().zip(mean) {
+                    let old = std::mem::replace(&mut center[column as usize], new);
+                    shift += (new - old) * (new - old);
+                    words[column as usize / 64] |= u64::from(new != 0.0) << (column % 64);
+                }
+            }
+            Ok((shift, totals.weight(cluster) * shift))
+        });
+        // Only cancelling stops the moves, and the job then fails whatever is returned here.
+        let (shift, gain) = moves.iter().flatten().fold((0.0, 0.0), |sum, next| (sum.0 + next.0, sum.1 + next.1));
+        Moved { shift, gain }
     }
 
     /// Ends a fit: rounds the centers, labels the rows, and numbers the clusters by falling weight.

@@ -2,8 +2,7 @@
 
 use crate::control::Context;
 use crate::error::require;
-use crate::kernel::{dispatch, exact};
-use crate::points::Survey;
+use crate::kernel::matrix;
 use crate::sums::ExactSum;
 use crate::variants::cosine::{Measured, measured_centers};
 use crate::{Centers, Control, Error, Metric, Points, Precision, Result, Tree, assign, shard};
@@ -167,21 +166,14 @@ impl Model {
     }
 
     /// [`transform`](Self::transform) into `rows * k` floats of the caller's, under a [`Control`].
+    /// With `f32` rows, centers and output, it computes in `f32`, which is twice as fast.
     pub fn transform_into<T: Float>(&self, points: Points, out: &mut [T], control: Control) -> Result<()> {
-        let (k, size) = (self.centers.k(), 64);
-        require!(out.len() == points.rows() * k, "the output holds {} values, not {} x {k}", out.len(), points.rows());
+        let (rows, k) = (points.rows(), self.centers.k());
+        require!(out.len() == rows * k, "the output holds {} values, not {rows} x {k}", out.len());
         self.run(points, control, |rows, centers, ctx| {
-            let points = rows.points();
-            Survey::of(points, ctx)?;
-            ctx.map(points.ranges(size).zip(out.chunks_mut(size * k)), |(rows, out)| {
-                dispatch!(ctx.level, simd => for (row, out) in rows.zip(out.chunks_exact_mut(k)) {
-                    for (center, out) in out.iter_mut().enumerate() {
-                        *out = T::nearest(exact::distance(simd, points.row(row), centers, center).sqrt());
-                    }
-                });
-                Ok(())
-            })
-            .map(drop)
+            matrix::distances(rows.points(), centers, out, ctx)?;
+            rows.zeros().iter().for_each(|&row| out[row * k..][..k].fill(T::nearest(1.0)));
+            Ok(())
         })
     }
 }

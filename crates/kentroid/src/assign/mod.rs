@@ -4,17 +4,20 @@ mod blocks;
 mod grouping;
 mod groups;
 mod scan;
+mod sparse;
 mod sweep;
 
 use crate::control::Context;
 use crate::dataset::{CodeBook, Dataset, TREE_COLS};
 use crate::kernel::codes;
 use crate::kernel::exact::Tile;
+use crate::kernel::sparse::Columns;
 use crate::points::Survey;
 use crate::{Centers, Error, Points, Result};
 use blocks::Blocks;
 use groups::Groups;
 use scan::Scan;
+use sparse::Sparse;
 
 /// A way to label rows. It may remember bounds from one call to the next.
 pub(crate) trait Assign: Send {
@@ -31,6 +34,7 @@ pub(crate) enum Strategy {
     Scan,
     Groups,
     Blocks,
+    Sparse,
 }
 
 /// Narrow rows are scanned faster than they are filtered up to this many coordinates of centers.
@@ -49,6 +53,8 @@ impl Strategy {
         let narrow = Tile::suits(points) && k * cols <= SCAN_COORDINATES;
         if has_tree {
             Self::Blocks
+        } else if k > 1 && Columns::pays(points) {
+            Self::Sparse
         } else if small || narrow || points.is_sparse() || cols > codes::MAX_COLS {
             Self::Scan
         } else {
@@ -62,6 +68,7 @@ impl Strategy {
         Ok(match (self, &data.tree) {
             (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
             (Self::Groups, _) => Box::new(Groups::new(points, data.book(ctx)?)),
+            (Self::Sparse, _) => Box::new(Sparse::new(points)),
             _ => Box::new(Scan { points }),
         })
     }
@@ -80,6 +87,7 @@ pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Resul
     let mut labels = vec![0; points.rows()];
     let done = match Strategy::pick(points, k, false) {
         Strategy::Groups => groups::once(points, &CodeBook::transient(points), centers, &mut labels, ctx),
+        Strategy::Sparse => Sparse::new(points).assign(centers, &mut labels, ctx),
         _ => Scan { points }.assign(centers, &mut labels, ctx),
     };
     if let Err(Error::Overflow) = done {

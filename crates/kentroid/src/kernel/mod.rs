@@ -7,7 +7,9 @@ mod across;
 pub(crate) mod codes;
 pub(crate) mod exact;
 pub(crate) mod list;
+pub(crate) mod matrix;
 pub(crate) mod panel;
+pub(crate) mod sparse;
 
 pub(crate) use fearless_simd::{Level, dispatch};
 

@@ -1,10 +1,12 @@
 //! Rows and their weights, dense or sparse, borrowed from the caller.
 
 mod owned;
+mod support;
 mod survey;
 mod values;
 
 pub(crate) use owned::Owned;
+pub(crate) use support::Support;
 pub(crate) use survey::Magnitudes;
 pub use survey::Survey;
 pub use values::Element;

@@ -8,6 +8,7 @@ use crate::dataset::{CodeBook, CodeScratch, Dataset};
 use crate::kernel::codes::FAR;
 use crate::kernel::exact::{self, TILE, Tile};
 use crate::kernel::panel::{BATCH, LANES, Listed, Panels};
+use crate::kernel::sparse::{Columns, RowScratch};
 use crate::kernel::{dispatch, prefetch};
 use crate::points::typed;
 use crate::rng::Rng;
@@ -104,6 +105,7 @@ impl<'a> Nearest<'a> {
             panels.fill(ctx.level, &book.frame, candidates, 0..rows.len());
             (book, panels)
         });
+        let columns = Columns::pays(points).then(|| Columns::new(candidates));
         let block = self.book.map_or(TILE, |book| book.block);
         let stretch = (points.rows() / (4 * ctx.threads))
             .clamp(2048, STRETCH)
@@ -118,6 +120,7 @@ impl<'a> Nearest<'a> {
                 _ if Tile::suits(points) => {
                     dispatch!(ctx.level, simd => self.by_tiles(simd, rows.clone(), candidates, won))
                 }
+                _ if let Some(columns) = &columns => self.by_columns(rows.clone(), columns, won),
                 _ => self.by_rows(rows.clone(), candidates, won),
             }
             let winners = won.iter_mut().enumerate().filter(|(_, won)| !won.is_empty());
@@ -136,6 +139,25 @@ impl<'a> Nearest<'a> {
                 let distance = exact::distance(simd, self.points.row(row), candidates, candidate);
                 if distance < self.distances[row] {
                     won.push(Won { row: place as u16, distance });
+                }
+            }
+        })
+    }
+
+    /// Sparse rows, with the candidates across the lanes.
+    fn by_columns(&self, rows: Range<usize>, candidates: &Columns, won: &mut [Vec<Won>]) {
+        let scratch = &mut RowScratch::default();
+        dispatch!(self.ctx.level, simd => for (place, row) in rows.enumerate() {
+            let all = candidates.distances(simd, self.points.row(row), scratch);
+            for (won, distances) in won.chunks_mut(64).zip(all.chunks(8)) {
+                let mut wins = 0;
+                for vector in distances.iter().rev() {
+                    wins = wins << 8 | f64x8::load_array_ref(simd, vector).simd_lt(self.distances[row]).to_bitmask();
+                }
+                while wins != 0 {
+                    let candidate = wins.trailing_zeros() as usize;
+                    won[candidate].push(Won { row: place as u16, distance: distances.as_flattened()[candidate] });
+                    wins &= wins - 1;
                 }
             }
         })

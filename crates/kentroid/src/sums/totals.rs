@@ -5,7 +5,7 @@
 use super::ladder::{self, Bits};
 use crate::control::Context;
 use crate::kernel::{Level, dispatch, prefetch, rows_ahead};
-use crate::points::{Stored, Survey, typed, wide};
+use crate::points::{Stored, Support, Survey, typed, wide};
 use crate::{Points, Result};
 use fearless_simd::{f64x8, prelude::*};
 use std::ops::Range;
@@ -35,6 +35,8 @@ pub struct Totals {
     layout: Layout,
     /// For each cluster, `cols` sums for each rung, then the rungs of its weight.
     table: Vec<f64>,
+    /// For sparse rows, the columns that each cluster has ever had a value in.
+    pub(crate) support: Option<Support>,
 }
 
 impl Totals {
@@ -49,7 +51,7 @@ impl Totals {
                 weights: weights.ladder(survey.rows),
             },
         };
-        Self { table: vec![0.0; k * layout.stride()], layout }
+        Self { table: vec![0.0; k * layout.stride()], layout, support: None }
     }
 
     pub(crate) fn k(&self) -> usize {
@@ -59,6 +61,9 @@ impl Totals {
     /// Adds the totals of other rows from the same survey.
     pub fn merge(&mut self, other: &Self) {
         self.table.iter_mut().zip(&other.table).for_each(|(sum, other)| *sum += other);
+        if let Some(other) = &other.support {
+            self.support.get_or_insert_with(|| other.clone()).merge(other);
+        }
     }
 
     /// All clusters as one.
@@ -67,13 +72,14 @@ impl Totals {
         for cluster in self.table.chunks_exact(table.len()) {
             table.iter_mut().zip(cluster).for_each(|(sum, part)| *sum += part);
         }
-        Self { layout: self.layout.clone(), table }
+        Self { layout: self.layout.clone(), table, support: None }
     }
 
     /// Gives cluster `order[i]` the number `i`.
     pub(crate) fn renumber(&mut self, order: &[u32]) {
         let clusters: Vec<_> = order.iter().map(|&cluster| self.cluster(cluster as usize)).collect();
         self.table = clusters.concat();
+        self.support = self.support.as_ref().map(|support| support.select(order));
     }
 
     #[inline(always)]
@@ -104,8 +110,20 @@ impl Totals {
     /// Writes the mean of a cluster that is not empty. The division carries its remainder, so
     /// that the mean of equal rows is that row.
     pub(crate) fn mean(&self, level: Level, cluster: usize, mean: &mut [f64]) {
-        let (cols, sums) = (self.layout.cols, &self.cluster(cluster)[..self.layout.weight_at()]);
-        let (weight, weight_low) = self.precise_weight(cluster);
+        self.divide(level, cluster, &self.cluster(cluster)[..self.layout.weight_at()], mean);
+    }
+
+    /// The [`mean`](Self::mean) in some columns.
+    pub(crate) fn mean_at(&self, level: Level, cluster: usize, columns: &[u32], mean: &mut [f64]) {
+        let mut sums = Vec::with_capacity(self.layout.values.len() * columns.len());
+        for rung in self.cluster(cluster)[..self.layout.weight_at()].chunks_exact(self.layout.cols) {
+            sums.extend(columns.iter().map(|&column| rung[column as usize]));
+        }
+        self.divide(level, cluster, &sums, mean);
+    }
+
+    fn divide(&self, level: Level, cluster: usize, sums: &[f64], mean: &mut [f64]) {
+        let (cols, (weight, weight_low)) = (mean.len(), self.precise_weight(cluster));
         dispatch!(level, _ => {
             for (index, mean) in mean.chunks_mut(32).enumerate() {
                 let mut low = [0.0; 32];
@@ -127,6 +145,12 @@ impl Totals {
     /// Moves each row from the cluster that it was `counted` in to that of its label.
     pub(crate) fn update(&mut self, points: Points, counted: &[u32], labels: &[u32], ctx: Context) -> Result<()> {
         let (layout, k) = (&self.layout, self.k());
+        if points.is_sparse() {
+            let support = self.support.get_or_insert_with(|| Support::new(k, points.cols()));
+            for row in (0..points.rows()).filter(|&row| counted[row] != labels[row] && points.weight(row) > 0.0) {
+                support.mark(labels[row] as usize, points.row(row).columns.unwrap_or_default());
+            }
+        }
         let fresh = counted.first() == Some(&UNLABELED);
         let ctx = ctx.for_work(points.values.len() / if fresh { 1 } else { 8 });
         let job = Moves { layout, k, points, counted, labels, ctx };
@@ -135,7 +159,7 @@ impl Totals {
         } else if self.table.len() <= PRIVATE_TABLE {
             let tables = ctx.map(points.ranges(points.rows().div_ceil(2 * ctx.threads)), |rows| {
                 let mut table = vec![0.0; self.table.len()];
-                job.apply(rows, 0, &mut table).map(|()| Self { layout: layout.clone(), table })
+                job.apply(rows, 0, &mut table).map(|()| Self { layout: layout.clone(), table, support: None })
             })?;
             tables.iter().for_each(|table| self.merge(table));
             Ok(())

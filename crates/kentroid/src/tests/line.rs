@@ -43,11 +43,7 @@ fn check(points: Points, ks: &[usize], name: &str) {
     for &k in ks {
         let centers = optimal(points, k);
         let found = inertia(points, &centers);
-        assert!(
-            centers.k() == k && found <= least[k] * (1.0 + 1e-9) + 1e-318,
-            "{found} for {}: {name}, {k}",
-            least[k]
-        );
+        assert!(centers.k() == k && found <= least[k] * (1.0 + 1e-9) + 1e-318, "{found} for {}: {name}, {k}", least[k]);
     }
 }
 

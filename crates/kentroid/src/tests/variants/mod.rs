@@ -6,6 +6,8 @@ mod fixed;
 mod many;
 mod minibatch;
 mod sizes;
+mod sparse;
+mod transform;
 
 use super::oracle;
 use crate::control::Context;
