@@ -26,4 +26,11 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command, and returns its exit status.
+    #[cfg(feature = "command")]
+    #[pyo3::pyfunction]
+    fn run_command(py: pyo3::Python<'_>, args: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| kentroid_cli::run(args))
+    }
 }
