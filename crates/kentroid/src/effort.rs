@@ -2,11 +2,16 @@
 
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::lloyd::{Lloyd, Outcome, Run};
+use crate::improve::sample::Guide;
+use crate::improve::{self, Budget, Patience, knob, sample};
+use crate::lloyd::{Lloyd, Outcome, Rules, Run};
+use crate::points::Survey;
 use crate::rng::Rng;
-use crate::shard::Memory;
-use crate::{Centers, Effort, Init, Result, seed};
+use crate::shard::{self, Memory, Shard};
+use crate::{Centers, Effort, Init, Result, Stop, line, seed};
 
+/// Up to this many values, a search ends at a fixed point.
+const SMALL_VALUES: usize = 1 << 18;
 /// Starts on fewer values than this run side by side, each on one thread.
 const SIDE_BY_SIDE_VALUES: usize = 1 << 18;
 
@@ -32,13 +37,200 @@ pub(crate) struct Solution {
 
 impl Plan<'_> {
     pub fn solve(&self, data: &Dataset, ctx: Context) -> Result<Solution> {
-        let starts = if self.effort == Effort::Textbook { self.starts() } else { self.starts().max(10) };
-        self.best_start(
-            data,
-            if matches!(self.init, Init::Centers(_) | Init::Starts(_)) { self.starts() } else { starts },
-            &mut Rng::new(self.seed),
-            ctx,
-        )
+        let rng = &mut Rng::new(self.seed);
+        if self.effort == Effort::Textbook || self.lloyd.max_iter == 1 || self.k == 1 {
+            return self.best_start(data, self.starts(), rng, ctx);
+        }
+        let Rules { fixed, unit, .. } = self.lloyd.rules;
+        if data.points().cols() == 1
+            && self.effort != Effort::Fast
+            && fixed == 0
+            && !unit
+            && let Some(centers) = line::optimal(data.points(), self.k, ctx)?
+        {
+            return self.converge(data, centers, ctx);
+        }
+        let size = self.sample_size();
+        let sampled = data.survey.rows > 2 * size as u64;
+        match self.effort {
+            Effort::Fast => self.quickly(data, sampled.then_some(size), rng, ctx),
+            _ if sampled => self.by_sample(data, size, rng, ctx),
+            _ => {
+                let start = self.best_start(data, self.starts(), rng, ctx)?;
+                let mut better = self.improve(data, start.outcome.centers.clone(), self.budget(data), rng, ctx)?;
+                better.run.iterations = better.run.iterations.max(start.run.iterations);
+                Ok(if better.outcome.inertia <= start.outcome.inertia { better } else { start })
+            }
+        }
+    }
+
+    /// The rows that the search works on, if there are over twice as many.
+    fn sample_size(&self) -> usize {
+        let (each, least) = match self.effort {
+            Effort::Fast => (knob("FEACH", 32.0) as usize, knob("FLEAST", 4096.0) as usize),
+            Effort::Best => (2048, 1 << 16),
+            _ => (knob("EACH", 192.0) as usize, knob("LEAST", 6144.0) as usize),
+        };
+        (each * self.k).max(least)
+    }
+
+    /// The search that this effort affords on these rows.
+    pub fn budget(&self, data: &Dataset) -> Budget {
+        let trial_rows = data.survey.rows as f64 * (14.0 / self.k as f64).min(1.0);
+        let spare = knob("SPARE", 0.0) * 1e6 / (trial_rows + 50.0) / (data.points().row_cost() as f64 + 16.0);
+        let spare = spare.min(knob("SPAREK", 10.0) * self.k as f64);
+        let scale = self.lloyd.max_iter.min(3000) as f64 / 300.0
+            * if self.effort == Effort::Best { knob("BEST", 30.0) } else { 1.0 };
+        let max_iter = self.lloyd.max_iter;
+        match self.effort {
+            Effort::Fast => Budget {
+                trials: knob("FTRIALS", 0.5),
+                patience: 0.0,
+                failures: 2.0,
+                polish: false,
+                max_iter: max_iter.min(knob("FITER", 10.0) as usize),
+            },
+            _ => Budget {
+                trials: scale * (knob("TRIALS", 4.0) + 3.0 * spare / self.k as f64),
+                patience: scale * knob("PAT", 0.5),
+                failures: scale * (knob("FAIL", 10.0) + spare),
+                polish: true,
+                max_iter,
+            },
+        }
+    }
+
+    /// Searches from these centers, and converges.
+    pub fn improve(
+        &self,
+        data: &Dataset,
+        mut centers: Centers,
+        budget: Budget,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<Solution> {
+        let mut shard = Memory::new(data, self.k, ctx)?;
+        improve::search(data, &mut shard, &mut centers, self.lloyd.rules, budget, rng, ctx)?;
+        self.settle(data, shard, centers, ctx)
+    }
+
+    /// Goes on until inertia stops falling: on small inputs, to a fixed point.
+    fn settle(&self, data: &Dataset, mut shard: Memory, mut centers: Centers, ctx: Context) -> Result<Solution> {
+        let Lloyd { rules, max_iter, .. } = self.lloyd;
+        let small = data.points().values.len() <= SMALL_VALUES;
+        let fall = if self.effort == Effort::Best { 1e-8 } else { knob("FALL", 3e-6) };
+        let t = std::time::Instant::now();
+        let descent =
+            improve::descend(&mut shard, &mut centers, rules, Patience { fall, max_iter, target: None }, ctx)?;
+        let t1 = t.elapsed();
+        improve::polish(data, &mut centers, rules, fall * knob("HFALL", 3.0), max_iter, ctx)?;
+        let t2 = t.elapsed();
+        let last = Lloyd { min_gain: if small { 0.0 } else { fall * descent.inertia }, ..self.lloyd };
+        let run = last.run(&mut shard, &mut centers, ctx)?;
+        let outcome = rules.finish(&mut shard, centers)?;
+        if knob("V", 0.0) > 0.0 {
+            eprintln!("descent {descent:?} {t1:?} polish {t2:?} {run:?} {:?} {}", t.elapsed(), outcome.inertia);
+        }
+        Ok(Solution {
+            outcome,
+            labels: shard.labels,
+            run: Run { iterations: run.iterations.max(descent.iterations), ..run },
+        })
+    }
+
+    /// Roughly converged centers for these rows: the best of the starts that were asked for.
+    fn rough(&self, data: &Dataset, budget: Budget, rng: &mut Rng, ctx: Context) -> Result<Centers> {
+        let patience = Patience { fall: 1e-3, max_iter: budget.max_iter, target: None };
+        let mut best: Option<(f64, Centers)> = None;
+        for start in 0..self.starts() {
+            let mut centers = self.seed_centers(data, start, &mut rng.fork(), ctx)?;
+            let inertia =
+                improve::descend(&mut Memory::new(data, self.k, ctx)?, &mut centers, self.lloyd.rules, patience, ctx)?
+                    .inertia;
+            best = best.filter(|best| best.0 <= inertia).or(Some((inertia, centers)));
+        }
+        best.map(|best| best.1).ok_or_else(no_start)
+    }
+
+    /// Does `job` on a sample.
+    fn on_sample<R>(
+        &self,
+        data: &Dataset,
+        guide: Option<Guide>,
+        size: usize,
+        rng: &mut Rng,
+        ctx: Context,
+        job: impl FnOnce(&Dataset, &mut Rng) -> Result<R>,
+    ) -> Result<R> {
+        let sample = sample::draw(data.points(), guide, size, rng);
+        job(&Dataset::arranged(sample.points(), Survey::of(sample.points(), ctx)?, self.k, ctx)?, rng)
+    }
+
+    /// Searches from `centers` on a sample that holds the rows which they serve badly.
+    fn search_sample(
+        &self,
+        data: &Dataset,
+        guide: Guide,
+        centers: &mut Centers,
+        size: usize,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<()> {
+        self.on_sample(data, Some(guide), size, rng, ctx, |sample, rng| {
+            improve::search(
+                sample,
+                &mut Memory::new(sample, self.k, ctx)?,
+                centers,
+                self.lloyd.rules,
+                self.budget(sample),
+                rng,
+                ctx,
+            )
+        })
+    }
+
+    fn by_sample(&self, data: &Dataset, size: usize, rng: &mut Rng, ctx: Context) -> Result<Solution> {
+        let t = std::time::Instant::now();
+        let mut centers = self
+            .on_sample(data, None, size, rng, ctx, |sample, rng| self.rough(sample, self.budget(sample), rng, ctx))?;
+        let t1 = t.elapsed();
+        let mut shard = Memory::new(data, self.k, ctx)?;
+        shard.step(&centers)?;
+        let distances = shard::distances(data.points(), &centers, &shard.labels, ctx)?;
+        let t2 = t.elapsed();
+        let inertia = distances.iter().enumerate().map(|(row, distance)| distance * data.points().weight(row)).sum();
+        let guide = Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
+        self.search_sample(data, guide, &mut centers, size, rng, ctx)?;
+        if knob("V", 0.0) > 0.0 {
+            eprintln!("rough {t1:?} pass {t2:?} search {:?}", t.elapsed());
+        }
+        self.settle(data, shard, centers, ctx)
+    }
+
+    /// Trains on a sample of `size` rows, or on all, and labels every row once.
+    fn quickly(&self, data: &Dataset, size: Option<usize>, rng: &mut Rng, ctx: Context) -> Result<Solution> {
+        let (rules, budget) = (self.lloyd.rules, self.budget(data));
+        let train = |rows: &Dataset, rng: &mut Rng| self.rough(rows, budget, rng, ctx);
+        let finish = |centers| {
+            let mut shard = Memory::for_labels(data, self.k, ctx);
+            let outcome = rules.finish(&mut shard, centers)?;
+            let run = Run { iterations: 1, stop: Stop::Tolerance };
+            Ok::<_, crate::Error>((
+                Solution { outcome, labels: shard.labels, run },
+                shard.distances.unwrap_or_default(),
+            ))
+        };
+        let Some(size) = size else { return self.converge(data, train(data, rng)?, ctx) };
+        let (first, distances) = finish(self.on_sample(data, None, size, rng, ctx, train)?)?;
+        if !sample::may_have_missed(data.points(), &distances, &first.outcome, ctx) {
+            return Ok(first);
+        }
+        let mut centers = first.outcome.centers.clone();
+        let Outcome { ref weights, inertia, .. } = first.outcome;
+        let guide = Guide { labels: &first.labels, distances: &distances, weights, inertia };
+        self.search_sample(data, guide, &mut centers, size, rng, ctx)?;
+        let second = finish(centers)?.0;
+        Ok(if second.outcome.inertia < first.outcome.inertia { second } else { first })
     }
 
     /// The number of starts that the caller asked for, or that suits `init`.
@@ -90,6 +282,10 @@ impl Plan<'_> {
                 ctx.report(crate::Progress::Search { done: starts.min(first + outer.threads), total: starts });
             }
         }
-        best.ok_or_else(|| crate::Error::Parameter("a fit needs at least one start".into()))
+        best.ok_or_else(no_start)
     }
+}
+
+fn no_start() -> crate::Error {
+    crate::Error::Parameter("a fit needs at least one start".into())
 }

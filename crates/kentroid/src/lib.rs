@@ -31,6 +31,7 @@ mod effort;
 mod error;
 mod file;
 mod fit;
+mod improve;
 mod kernel;
 mod line;
 mod lloyd;

@@ -67,7 +67,7 @@ impl Lloyd {
             iteration += 1;
             self.rules.label(shard, centers)?;
             let inertia = ctx.inertia_reports.then(|| shard.inertia(centers)).transpose()?.map(|sum| sum.value());
-            let Moved { shift, gain } = self.rules.recenter(shard.totals(), centers, ctx);
+            let Moved { shift, gain, .. } = self.rules.recenter(shard.totals(), centers, ctx)?;
             if iteration == 1 && self.tol > 0.0 {
                 tolerance = self.tol * variance(shard, centers.cols(), ctx)?;
             }
@@ -88,8 +88,10 @@ impl Lloyd {
 pub(crate) struct Moved {
     /// The sum of their squared moves.
     pub shift: f64,
-    /// The same, weighted by cluster: the fall in inertia.
+    /// The fall in inertia.
     pub gain: f64,
+    /// For each cluster, `weight * (|mean - origin|² - |mean - center|²)`.
+    pub explained: Vec<f64>,
 }
 
 impl Rules {
@@ -115,50 +117,53 @@ impl Rules {
     }
 
     /// Moves each free center to the mean of its rows.
-    pub fn recenter(self, totals: &Totals, centers: &mut Centers, ctx: Context) -> Moved {
-        if let Some(support) = &totals.support {
-            return self.recenter_sparse(totals, support, centers, ctx);
-        }
-        let (mut moved, mut mean) = (Moved { shift: 0.0, gain: 0.0 }, vec![0.0; centers.cols()]);
-        for (cluster, center) in centers.iter_mut().enumerate().skip(self.fixed) {
-            let weight = totals.weight(cluster);
-            if weight <= 0.0 {
-                continue;
-            }
-            totals.mean(ctx.level, cluster, &mut mean);
-            if self.unit && !normalize(&mut mean) {
-                continue;
-            }
-            let shift = between(ctx.level, center, &mean);
-            moved.shift += shift;
-            moved.gain += weight * shift;
-            center.copy_from_slice(&mean);
-        }
-        moved
+    pub fn recenter(self, totals: &Totals, centers: &mut Centers, ctx: Context) -> Result<Moved> {
+        self.recenter_about(&[], totals, centers, ctx)
     }
 
-    /// The same, in just the columns where a center or its rows have values.
-    fn recenter_sparse(self, totals: &Totals, support: &Support, centers: &mut Centers, ctx: Context) -> Moved {
-        let ctx = ctx.for_work(centers.as_slice().len());
-        let free = centers.iter_mut_sparse().enumerate().skip(self.fixed);
-        let filled = free.filter(|(cluster, _)| totals.weight(*cluster) > 0.0);
-        let moves = ctx.map_with(filled, Vec::new, |columns, (cluster, (center, words))| {
-            Support::list(support.vector(cluster), words, columns);
-            let (mut mean, mut shift) = (vec![0.0; columns.len()], 0.0);
-            totals.mean_at(ctx.level, cluster, columns, &mut mean);
-            if !self.unit || normalize(&mut mean) {
+    /// Also tells how much of the rows' scatter about `origin` each center explains. For sparse rows the origin is 0.
+    pub fn recenter_about(self, origin: &[f64], totals: &Totals, centers: &mut Centers, ctx: Context) -> Result<Moved> {
+        let (ctx, cols) = (ctx.for_work(4 * centers.as_slice().len()), centers.cols());
+        let moves = match &totals.support {
+            None => ctx.map_with(centers.iter_mut().enumerate(), || vec![0.0; cols], |mean, (cluster, center)| {
+                totals.mean(ctx.level, cluster, mean);
+                Ok(self.place(cluster, totals.weight(cluster), mean, center, origin, ctx))
+            })?,
+            // Only the columns where a center or its rows have values can change.
+            Some(support) => ctx.map_with(centers.iter_mut_sparse().enumerate(), Vec::new, |columns, (cluster, (center, words))| {
+                Support::list(support.vector(cluster), words, columns);
+                let (mut mean, zeros) = (vec![0.0; columns.len()], vec![0.0; columns.len()]);
+                let mut part: Vec<f64> = columns.iter().map(|&column| center[column as usize]).collect();
+                totals.mean_at(ctx.level, cluster, columns, &mut mean);
+                let moved = self.place(cluster, totals.weight(cluster), &mean, &mut part, &zeros, ctx);
                 words.fill(0);
-                for (&column, new) in columns.iter().zip(mean) {
-                    let old = std::mem::replace(&mut center[column as usize], new);
-                    shift += (new - old) * (new - old);
+                for (&column, new) in columns.iter().zip(part) {
+                    center[column as usize] = new;
                     words[column as usize / 64] |= u64::from(new != 0.0) << (column % 64);
                 }
-            }
-            Ok((shift, totals.weight(cluster) * shift))
-        });
-        // Only cancelling stops the moves, and the job then fails whatever is returned here.
-        let (shift, gain) = moves.iter().flatten().fold((0.0, 0.0), |sum, next| (sum.0 + next.0, sum.1 + next.1));
-        Moved { shift, gain }
+                Ok(moved)
+            })?,
+        };
+        let (shift, gain) = (moves.iter().map(|moved| moved[0]).sum(), moves.iter().map(|moved| moved[1]).sum());
+        Ok(Moved { shift, gain, explained: moves.iter().map(|moved| moved[2]).collect() })
+    }
+
+    /// Moves one center as near to its mean as it may go, and returns its part of each field of [`Moved`].
+    fn place(self, cluster: usize, weight: f64, mean: &[f64], center: &mut [f64], origin: &[f64], ctx: Context) -> [f64; 3] {
+        if weight <= 0.0 {
+            return [0.0; 3];
+        }
+        let (mut shift, before) = (0.0, between(ctx.level, center, mean));
+        let mut after = before;
+        if cluster >= self.fixed && !self.unit {
+            (shift, after) = (before, 0.0);
+            center.copy_from_slice(mean);
+        } else if let mut direction = mean.to_vec() && cluster >= self.fixed && normalize(&mut direction) {
+            (shift, after) = (between(ctx.level, center, &direction), between(ctx.level, &direction, mean));
+            center.copy_from_slice(&direction);
+        }
+        let spread = if origin.is_empty() { 0.0 } else { between(ctx.level, mean, origin) };
+        [shift, weight * (before - after), weight * (spread - after)]
     }
 
     /// Ends a fit: rounds the centers, labels the rows, and numbers the clusters by falling weight.
@@ -177,8 +182,9 @@ impl Rules {
                 break;
             }
             centers = centers.select(&order);
-            shard.renumber(&order);
-            self.label(shard, &mut centers)?;
+            if !shard.renumber(&order) {
+                self.label(shard, &mut centers)?;
+            }
         }
         let inertia = shard.inertia(&centers)?.value();
         match inertia.is_finite() {

@@ -27,8 +27,10 @@ pub(crate) trait Shard {
     /// The weighted sum of squared distances to a single center.
     fn scatter(&mut self, about: &Centers) -> Result<ExactSum>;
 
-    /// Learns that the next step will call center `order[i]` by the number `i`.
-    fn renumber(&mut self, _order: &[u32]) {}
+    /// Learns that center `order[i]` is now called `i`. False if a step must follow, to settle ties anew.
+    fn renumber(&mut self, _order: &[u32]) -> bool {
+        false
+    }
 }
 
 /// The permutation that undoes `order`.
@@ -128,6 +130,8 @@ pub(crate) struct Memory<'a> {
     /// The labels that the totals stand for.
     counted: Vec<u32>,
     totals: Totals,
+    /// In a shard that only labels, each row's squared distance when inertia was last measured.
+    pub distances: Option<Vec<f64>>,
     ctx: Context<'a>,
 }
 
@@ -138,6 +142,16 @@ impl<'a> Memory<'a> {
         Ok(Self::with(data, k, strategy.prepare(data, ctx)?, ctx))
     }
 
+    /// A shard for finishing centers that will not move: it adds up weights, but no rows.
+    pub fn for_labels(data: &'a Dataset, k: usize, ctx: Context<'a>) -> Self {
+        let assign = Strategy::pick(data.points(), k, data.tree.is_some()).prepare_briefly(data);
+        Self {
+            totals: Totals::new(&data.survey, k, 0),
+            distances: Some(Vec::new()),
+            ..Self::with(data, k, assign, ctx)
+        }
+    }
+
     pub fn with(data: &'a Dataset, k: usize, assign: Box<dyn Assign + 'a>, ctx: Context<'a>) -> Self {
         let points = data.points();
         Self {
@@ -146,6 +160,7 @@ impl<'a> Memory<'a> {
             labels: vec![0; points.rows()],
             counted: vec![UNLABELED; points.rows()],
             totals: Totals::new(&data.survey, k, points.cols()),
+            distances: None,
             ctx,
         }
     }
@@ -164,7 +179,13 @@ impl Shard for Memory<'_> {
     }
 
     fn inertia(&mut self, centers: &Centers) -> Result<ExactSum> {
-        inertia(self.points, centers, Some(&self.labels), self.ctx)
+        let Some(kept) = &mut self.distances else {
+            return inertia(self.points, centers, Some(&self.labels), self.ctx);
+        };
+        *kept = distances(self.points, centers, &self.labels, self.ctx)?;
+        let mut sum = ExactSum::default();
+        sum.add(kept, self.points.weights);
+        Ok(sum)
     }
 
     fn farthest(&mut self, centers: &Centers, count: usize) -> Result<Farthest> {
@@ -181,11 +202,11 @@ impl Shard for Memory<'_> {
         inertia(self.points, about, None, self.ctx)
     }
 
-    fn renumber(&mut self, order: &[u32]) {
+    fn renumber(&mut self, order: &[u32]) -> bool {
         let new = inverse(order);
         self.labels.iter_mut().for_each(|label| *label = new[*label as usize]);
         self.counted.copy_from_slice(&self.labels);
         self.totals.renumber(order);
-        self.assign.renumber(order);
+        self.assign.renumber(order)
     }
 }

@@ -7,7 +7,7 @@
 //!
 //! Memory: 4 bytes a row for each group, capped by widening the groups.
 
-use super::sweep::{Bounds, Scratch, Sweep};
+use super::sweep::{Bounds, Close, Scratch, Sweep};
 use super::{Assign, grouping};
 use crate::buffer::Buffer;
 use crate::control::Context;
@@ -97,27 +97,36 @@ struct State {
 pub(super) struct Groups<'a> {
     points: Points<'a>,
     book: &'a CodeBook,
+    /// Centers within this many times a row's squared distance are listed as its rivals.
+    reach: f64,
+    /// Only a pass or two will be made, so bounds for groups would not pay.
+    brief: bool,
     state: Option<State>,
+    /// Whether the last sweep met a tie.
+    tied: bool,
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(points: Points<'a>, book: &'a CodeBook) -> Self {
-        Self { points, book, state: None }
+    pub fn new(points: Points<'a>, book: &'a CodeBook, reach: f64) -> Self {
+        Self { points, book, reach, brief: false, state: None, tied: true }
+    }
+
+    pub fn briefly(self) -> Self {
+        Self { brief: true, ..self }
     }
 
     fn start(&self, centers: &Centers, ctx: Context) -> State {
         let rows = self.points.rows().next_multiple_of(self.book.block);
         let most_groups = ROW_GROUPS + BOUND_BYTES / (4 * rows);
         let (k, cols) = (centers.k(), centers.cols());
-        let most_groups = if k * (cols + 8) <= ONE_GROUP_COST { 1 } else { most_groups };
+        let most_groups = if k * (cols + 8) <= ONE_GROUP_COST || self.brief { 1 } else { most_groups };
         let width = k.div_ceil(LANES * most_groups).max(GROUP_COORDINATES / (LANES * cols));
         let layout = Layout::new(centers, width, ctx);
         State { bounds: Buffer::zeroed(rows * (layout.groups + 1)), layout, centers: centers.clone() }
     }
-}
 
-impl Assign for Groups<'_> {
-    fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
+    /// Labels the rows, and tells what close calls each block met.
+    pub fn sweep(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<Vec<Close>> {
         let (points, book) = (self.points, self.book);
         let state = self.state.take().unwrap_or_else(|| self.start(centers, ctx));
         let State { layout, centers: last, bounds } = self.state.insert(state);
@@ -126,7 +135,7 @@ impl Assign for Groups<'_> {
         last.as_mut_slice().copy_from_slice(centers.as_slice());
 
         let ctx = ctx.for_work(points.values.len() * layout.panels.len());
-        let sweep = Sweep { points, book, layout, centers, ctx };
+        let sweep = Sweep { points, book, layout, centers, reach: self.reach, ctx };
         let blocks = points.ranges(book.block).zip(labels.chunks_mut(book.block));
         let blocks = blocks.zip(bounds.chunks_mut(book.block * (layout.groups + 1)));
         ctx.map_with(
@@ -134,16 +143,23 @@ impl Assign for Groups<'_> {
             || Scratch::new(book, layout),
             |scratch, ((rows, labels), bounds)| sweep.run(rows, labels, Bounds::new(bounds, book.block), scratch),
         )
-        .map(drop)
+    }
+}
+
+impl Assign for Groups<'_> {
+    fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
+        self.tied = self.sweep(centers, labels, ctx)?.iter().any(|block| block.tied);
+        Ok(())
     }
 
-    fn renumber(&mut self, order: &[u32]) {
+    fn renumber(&mut self, order: &[u32]) -> bool {
         if let Some(State { layout, centers, .. }) = &mut self.state {
             let new = crate::shard::inverse(order);
             layout.order.iter_mut().for_each(|center| *center = new[*center as usize]);
             layout.index();
             *centers = centers.select(order);
         }
+        !self.tied
     }
 }
 
@@ -151,7 +167,7 @@ impl Assign for Groups<'_> {
 pub(super) fn once(points: Points, book: &CodeBook, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
     let layout = &mut Layout::new(centers, centers.k().div_ceil(LANES), ctx);
     layout.code(book, centers, ctx);
-    let sweep = Sweep { points, book, layout, centers, ctx };
+    let sweep = Sweep { points, book, layout, centers, reach: 1.0, ctx };
     let scratch = || (Scratch::new(book, layout), vec![0.0; 2 * book.block]);
     let blocks = points.ranges(book.block).zip(labels.chunks_mut(book.block));
     ctx.map_with(blocks, scratch, |(scratch, bounds), (rows, labels)| {

@@ -3,9 +3,12 @@
 mod blocks;
 mod grouping;
 mod groups;
+mod rivals;
 mod scan;
 mod sparse;
 mod sweep;
+
+pub(crate) use rivals::{Rival, Rivals};
 
 use crate::control::Context;
 use crate::dataset::{CodeBook, Dataset, TREE_COLS};
@@ -25,8 +28,11 @@ pub(crate) trait Assign: Send {
     /// if there was one. May fail with [`Error::Overflow`] if a row is at no finite distance.
     fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()>;
 
-    /// Learns that center `order[i]` is now called `i`.
-    fn renumber(&mut self, _order: &[u32]) {}
+    /// Learns that center `order[i]` is now called `i`. True if it knows that the last labels
+    /// rest on no tie, so that they still hold under their new numbers.
+    fn renumber(&mut self, _order: &[u32]) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,15 +68,23 @@ impl Strategy {
         }
     }
 
-    /// Sets the strategy up for many passes. Without a tree, `Blocks` scans.
+    /// Sets the strategy up for many passes.
     pub fn prepare<'a>(self, data: &'a Dataset, ctx: Context) -> Result<Box<dyn Assign + 'a>> {
+        Ok(match self {
+            Self::Groups => Box::new(Groups::new(data.points(), data.book(ctx)?, 1.0)),
+            _ => self.prepare_briefly(data),
+        })
+    }
+
+    /// Sets the strategy up for a pass or two, which stores no codes. Without a tree, `Blocks` scans.
+    pub fn prepare_briefly<'a>(self, data: &'a Dataset) -> Box<dyn Assign + 'a> {
         let points = data.points();
-        Ok(match (self, &data.tree) {
+        match (self, &data.tree) {
             (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
-            (Self::Groups, _) => Box::new(Groups::new(points, data.book(ctx)?)),
+            (Self::Groups, _) => Box::new(Groups::new(points, data.book_at_hand(), 1.0).briefly()),
             (Self::Sparse, _) => Box::new(Sparse::new(points)),
             _ => Box::new(Scan { points }),
-        })
+        }
     }
 }
 

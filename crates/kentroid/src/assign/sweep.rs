@@ -9,6 +9,7 @@
 //! Bounds are handled 16 rows at a time, and scores 16 centers at a time.
 
 use super::groups::Layout;
+use super::rivals::{Rival, nearest_and_rivals};
 use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch};
 use crate::kernel::codes::{Codes, FAR, Margin};
@@ -112,19 +113,35 @@ pub(super) struct Sweep<'a> {
     pub book: &'a CodeBook,
     pub layout: &'a Layout,
     pub centers: &'a Centers,
+    /// Upper bounds are stretched to cover this many times the squared distance.
+    pub reach: f64,
     pub ctx: Context<'a>,
 }
 
+/// What the exact distances of a block's close calls showed.
+#[derive(Default)]
+pub(super) struct Close {
+    pub tied: bool,
+    pub rivals: Vec<Rival>,
+}
+
 impl Sweep<'_> {
-    pub fn run(&self, rows: Range<usize>, labels: &mut [u32], mut bounds: Bounds, scratch: &mut Scratch) -> Result<()> {
+    pub fn run(
+        &self,
+        rows: Range<usize>,
+        labels: &mut [u32],
+        mut bounds: Bounds,
+        scratch: &mut Scratch,
+    ) -> Result<Close> {
         let (level, work) = (self.ctx.level, &mut scratch.work);
-        dispatch!(level, simd => loosen(simd, self.layout, labels, &mut bounds, work));
+        let stretch = self.reach.sqrt() as f32 * (1.0 + NUDGE);
+        dispatch!(level, simd => loosen(simd, self.layout, stretch, labels, &mut bounds, work));
         if work.list.is_empty() {
-            return Ok(());
+            return Ok(Close::default());
         }
         let codes = self.book.codes(level, self.points, rows.clone(), &mut scratch.codes);
         let margin = self.book.frame.margin();
-        let block = &mut Block { layout: self.layout, margin, codes, labels, bounds, work };
+        let block = &mut Block { layout: self.layout, margin, stretch, codes, labels, bounds, work };
         block.look_up_groups();
         dispatch!(level, simd => block.score_own_groups(simd, self.book.is_stored()));
         if self.layout.groups > 1 {
@@ -133,32 +150,39 @@ impl Sweep<'_> {
             dispatch!(level, simd => block.score_own_groups(simd, false));
         }
         dispatch!(level, simd => block.find_close_pairs(simd));
-        self.decide(rows.start, block)
+        dispatch!(level, simd => self.decide(simd, rows.start, block))
     }
 
     /// Step 5: gives each close row the nearest of the centers paired with it.
-    fn decide(&self, offset: usize, block: &mut Block) -> Result<()> {
+    #[inline(always)]
+    fn decide<S: Simd>(&self, simd: S, offset: usize, block: &mut Block) -> Result<Close> {
         let Block { labels, bounds, work, .. } = block;
         work.pairs.sort_unstable();
-        let (mut among, mut close) = (Vec::new(), work.pairs.chunk_by(|a, b| a.0 == b.0).peekable());
-        while let Some(pairs) = close.next() {
-            if let Some(next) = close.peek() {
+        let (mut close, mut measured) = (Close::default(), Vec::new());
+        let mut rows = work.pairs.chunk_by(|a, b| a.0 == b.0).peekable();
+        while let Some(pairs) = rows.next() {
+            if let Some(next) = rows.peek() {
                 typed!(self.points.row(offset + usize::from(next[0].0)).values, values => prefetch(values));
             }
             let row = usize::from(pairs[0].0);
-            among.clear();
-            among.extend(pairs.iter().map(|pair| pair.1));
-            let (nearest, distance) =
-                exact::nearest(self.ctx.level, self.points.row(offset + row), self.centers, &among);
+            measured.clear();
+            for &(_, center) in pairs {
+                measured.push((
+                    exact::distance(simd, self.points.row(offset + row), self.centers, center as usize),
+                    center,
+                ));
+            }
+            let (distance, nearest) = nearest_and_rivals(offset + row, &measured, self.reach, &mut close.rivals);
             if !distance.is_finite() {
                 return Err(Error::Overflow);
             }
+            close.tied |= measured.iter().any(|&other| other.0 == distance && other.1 != nearest);
             if std::mem::replace(&mut labels[row], nearest) != nearest {
                 // The center with the best score is now one of the others.
                 *bounds.lower_at(work.group.as_flattened()[row], row) = work.own_lower.as_flattened()[row];
             }
         }
-        Ok(())
+        Ok(close)
     }
 }
 
@@ -179,7 +203,7 @@ fn batched<T>(column: &mut Column<T>) -> &mut [[T; BATCH]] {
 
 /// Step 1.
 #[inline(always)]
-fn loosen<S: Simd>(simd: S, layout: &Layout, labels: &[u32], bounds: &mut Bounds, work: &mut Work) {
+fn loosen<S: Simd>(simd: S, layout: &Layout, stretch: f32, labels: &[u32], bounds: &mut Bounds, work: &mut Work) {
     gather(&layout.drift, labels, work.spare.as_flattened_mut());
     // Lanes past the last row never fail.
     bounds.upper.as_flattened_mut()[labels.len()..].fill(-1.0);
@@ -197,7 +221,7 @@ fn loosen<S: Simd>(simd: S, layout: &Layout, labels: &[u32], bounds: &mut Bounds
         }
     }
     for (((upper, drift), floor), open) in bounds.upper.iter_mut().zip(&work.spare).zip(floor).zip(&mut work.open) {
-        let bound = (load(simd, upper) + load(simd, drift)) * (1.0 + NUDGE);
+        let bound = load(simd, drift).mul_add(stretch, load(simd, upper)) * (1.0 + NUDGE);
         bound.store_array(upper);
         *open = bits(load(simd, floor).simd_le(bound));
     }
@@ -238,6 +262,7 @@ impl Work {
 struct Block<'a> {
     layout: &'a Layout,
     margin: Margin,
+    stretch: f32,
     codes: Codes<'a>,
     labels: &'a mut [u32],
     bounds: Bounds<'a>,
@@ -286,7 +311,7 @@ impl Block<'_> {
             work.best.iter_mut().zip(&mut work.next).zip(&mut work.lengths).take(done.div_ceil(LANES))
         {
             let (score, length) = (load(simd, best), load(simd, lengths));
-            margin.upper(score, length).store_array(lengths);
+            (margin.upper(score, length) * self.stretch).store_array(lengths);
             margin.lower(score, length).store_array(best);
             margin.lower(load(simd, next), length).store_array(next);
         }

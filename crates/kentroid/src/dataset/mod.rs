@@ -30,6 +30,7 @@ pub(crate) struct Dataset<'a> {
     /// Present if the rows stand in its order.
     pub tree: Option<Tree>,
     book: OnceLock<CodeBook>,
+    transient_book: OnceLock<CodeBook>,
     /// For each of the caller's rows, the row here that stands for it. `None` if they are the same.
     places: Option<Vec<u32>>,
 }
@@ -37,7 +38,14 @@ pub(crate) struct Dataset<'a> {
 impl<'a> Dataset<'a> {
     /// The rows as they are. The survey may be that of a larger set that they belong to.
     pub fn plain(points: Points<'a>, survey: Survey) -> Self {
-        Self { source: Source::Borrowed(points), survey, tree: None, book: OnceLock::new(), places: None }
+        Self {
+            source: Source::Borrowed(points),
+            survey,
+            tree: None,
+            book: OnceLock::new(),
+            transient_book: OnceLock::new(),
+            places: None,
+        }
     }
 
     /// The rows in the form in which `k` centers are fitted fastest. Rows of few columns are
@@ -77,6 +85,11 @@ impl<'a> Dataset<'a> {
         }
         let book = CodeBook::stored(self.points(), ctx)?;
         Ok(self.book.get_or_init(|| book))
+    }
+
+    /// The stored codes if they have been made, and else a book that stores none.
+    pub fn book_at_hand(&self) -> &CodeBook {
+        self.book.get().unwrap_or_else(|| self.transient_book.get_or_init(|| CodeBook::transient(self.points())))
     }
 
     /// Labels for the caller's rows, or `None` if some of those were left out.

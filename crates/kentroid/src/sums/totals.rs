@@ -40,7 +40,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// Empty clusters for the surveyed rows.
+    /// Empty clusters for the surveyed rows. With no columns, only weights are added up.
     pub(crate) fn new(survey: &Survey, k: usize, cols: usize) -> Self {
         let (values, weights) = (Bits::of(survey.values, survey.digits), Bits::of(survey.weights, 53));
         let layout = match survey.copies.filter(|&copies| copies <= MAX_COPIES) {
@@ -107,7 +107,7 @@ impl Totals {
         (0..self.k()).map(|cluster| self.weight(cluster)).collect()
     }
 
-    /// Writes the mean of a cluster that is not empty. The division carries its remainder, so
+    /// Writes the mean of a cluster, which is NaN if it is empty. The division carries its remainder, so
     /// that the mean of equal rows is that row.
     pub(crate) fn mean(&self, level: Level, cluster: usize, mean: &mut [f64]) {
         self.divide(level, cluster, &self.cluster(cluster)[..self.layout.weight_at()], mean);
@@ -145,7 +145,7 @@ impl Totals {
     /// Moves each row from the cluster that it was `counted` in to that of its label.
     pub(crate) fn update(&mut self, points: Points, counted: &[u32], labels: &[u32], ctx: Context) -> Result<()> {
         let (layout, k) = (&self.layout, self.k());
-        if points.is_sparse() {
+        if points.is_sparse() && layout.cols > 0 {
             let support = self.support.get_or_insert_with(|| Support::new(k, points.cols()));
             for row in (0..points.rows()).filter(|&row| counted[row] != labels[row] && points.weight(row) > 0.0) {
                 support.mark(labels[row] as usize, points.row(row).columns.unwrap_or_default());
@@ -195,7 +195,7 @@ impl Moves<'_> {
                     moved.retain(|&row| place(self.counted[row]).or(place(self.labels[row])).is_some());
                 }
                 typed!(points.values, values => for (at, &row) in moved.iter().enumerate() {
-                    if let Some(&ahead) = moved.get(at + ahead) {
+                    if let Some(&ahead) = moved.get(at + ahead) && self.layout.cols > 0 {
                         prefetch(&values[points.span(ahead..ahead + 1)]);
                     }
                     let (span, weight) = (points.span(row..row + 1), points.weight(row));
@@ -256,6 +256,9 @@ impl Layout {
         match as_copies {
             true => total[0] += sign * weight,
             false => ladder::add(&self.weights, weight, sign, total, 1),
+        }
+        if self.cols == 0 {
+            return;
         }
         let chunks = if columns.is_some() { &[] } else { row.as_chunks::<8>().0 };
         let (top, lower) = sums.split_at_mut(self.cols);

@@ -124,8 +124,9 @@ impl Assign for Limited<'_> {
         Ok(())
     }
 
-    fn renumber(&mut self, order: &[u32]) {
+    fn renumber(&mut self, order: &[u32]) -> bool {
         self.prices = order.iter().map(|&center| self.prices[center as usize]).collect();
         self.last = self.last.as_ref().map(|last| last.select(order));
+        false
     }
 }

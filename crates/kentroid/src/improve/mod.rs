@@ -1,0 +1,98 @@
+//! What lowers inertia after Lloyd's iterations have stalled.
+//!
+//! Every choice here rests on exact distances and on counted work, so it repeats on any machine.
+
+mod descend;
+mod hartigan;
+mod moves;
+pub(crate) mod sample;
+mod trial;
+
+pub(crate) use descend::{Patience, descend};
+
+use crate::control::Context;
+use crate::dataset::Dataset;
+use crate::lloyd::Rules;
+use crate::rng::Rng;
+use crate::shard::Memory;
+use crate::{Centers, Progress, Result};
+use moves::Clusters;
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
+    let all = ALL.get_or_init(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
+    });
+    all.iter().find(|(k, _)| k == name).map_or(default, |x| x.1)
+}
+
+/// How long to search.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// The most trials for each center.
+    pub trials: f64,
+    /// The search ends after this many failures in a row for each center, plus [`failures`](Self::failures).
+    pub patience: f64,
+    pub failures: f64,
+    /// Whether trials and the result are finished with Hartigan's moves.
+    pub polish: bool,
+    pub max_iter: usize,
+}
+
+/// Moves centers from where they are least needed to where they are most, while that pays.
+/// `shard` holds the rows of `data`, and `centers` never get worse.
+pub(crate) fn search(
+    data: &Dataset,
+    shard: &mut Memory,
+    centers: &mut Centers,
+    rules: Rules,
+    budget: Budget,
+    rng: &mut Rng,
+    ctx: Context,
+) -> Result<()> {
+    let k = centers.k();
+    let polish = budget.polish && hartigan::suits(data, k, rules);
+    let settle = Patience { fall: knob("SETTLE", 1e-4), max_iter: budget.max_iter, target: None };
+    let total = (budget.trials * (k as f64 + knob("TK", 8.0))) as usize;
+    let patience = (budget.patience * k as f64 + budget.failures) as usize;
+    let (mut spent, mut failures, mut tried) = (0, 0, moves::Tried::new(k));
+    let fine = polish && data.survey.rows as f64 <= knob("FINE", 50.0) * k as f64;
+    descend(shard, centers, rules, settle, ctx)?;
+    // Centers of sparse rows can be so much larger than the rows that comparing them would take most of the time.
+    let movable = k > rules.fixed.max(1) && centers.as_slice().len() <= 4 * data.points().values.len() + (1 << 16);
+    while spent < total && failures < patience && movable {
+        let labels =
+            if fine { hartigan::polish(data, centers, 1e-4, budget.max_iter, ctx)? } else { shard.labels.clone() };
+        let mut clusters = Clusters::new(data, centers, &labels, rules, ctx)?;
+        // Moves leave their neighborhoods' borders unsettled, so all centers settle between phases.
+        let mut accepted = 0;
+        while spent < total && failures < patience && accepted < 2 + k / knob("PHASE", 6.0) as usize {
+            let (trials, kept) = clusters.round(&mut tried, fine, rng)?;
+            (spent, accepted) = (spent + trials, accepted + kept);
+            failures = if kept > 0 { 0 } else { failures + trials.max(1) };
+            ctx.report(Progress::Search { done: spent.min(total), total });
+        }
+        if accepted > 0 {
+            descend(shard, centers, rules, settle, ctx)?;
+        }
+    }
+    if knob("V", 0.0) > 0.0 {
+        eprintln!("trials {spent}/{total} failures {failures} rows {}", data.survey.rows);
+    }
+    Ok(())
+}
+
+/// Hartigan's moves on all rows, if the rows and rules suit them.
+pub(crate) fn polish(
+    data: &Dataset,
+    centers: &mut Centers,
+    rules: Rules,
+    fall: f64,
+    max_iter: usize,
+    ctx: Context,
+) -> Result<()> {
+    if hartigan::suits(data, centers.k(), rules) {
+        hartigan::polish(data, centers, fall, max_iter, ctx)?;
+    }
+    Ok(())
+}
