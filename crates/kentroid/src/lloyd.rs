@@ -125,31 +125,45 @@ impl Rules {
     pub fn recenter_about(self, origin: &[f64], totals: &Totals, centers: &mut Centers, ctx: Context) -> Result<Moved> {
         let (ctx, cols) = (ctx.for_work(4 * centers.as_slice().len()), centers.cols());
         let moves = match &totals.support {
-            None => ctx.map_with(centers.iter_mut().enumerate(), || vec![0.0; cols], |mean, (cluster, center)| {
-                totals.mean(ctx.level, cluster, mean);
-                Ok(self.place(cluster, totals.weight(cluster), mean, center, origin, ctx))
-            })?,
+            None => ctx.map_with(
+                centers.iter_mut().enumerate(),
+                || vec![0.0; cols],
+                |mean, (cluster, center)| {
+                    totals.mean(ctx.level, cluster, mean);
+                    Ok(self.place(cluster, totals.weight(cluster), mean, center, origin, ctx))
+                },
+            )?,
             // Only the columns where a center or its rows have values can change.
-            Some(support) => ctx.map_with(centers.iter_mut_sparse().enumerate(), Vec::new, |columns, (cluster, (center, words))| {
-                Support::list(support.vector(cluster), words, columns);
-                let (mut mean, zeros) = (vec![0.0; columns.len()], vec![0.0; columns.len()]);
-                let mut part: Vec<f64> = columns.iter().map(|&column| center[column as usize]).collect();
-                totals.mean_at(ctx.level, cluster, columns, &mut mean);
-                let moved = self.place(cluster, totals.weight(cluster), &mean, &mut part, &zeros, ctx);
-                words.fill(0);
-                for (&column, new) in columns.iter().zip(part) {
-                    center[column as usize] = new;
-                    words[column as usize / 64] |= u64::from(new != 0.0) << (column % 64);
-                }
-                Ok(moved)
-            })?,
+            Some(support) => {
+                ctx.map_with(centers.iter_mut_sparse().enumerate(), Vec::new, |columns, (cluster, (center, words))| {
+                    Support::list(support.vector(cluster), words, columns);
+                    let (mut mean, zeros) = (vec![0.0; columns.len()], vec![0.0; columns.len()]);
+                    let mut part: Vec<f64> = columns.iter().map(|&column| center[column as usize]).collect();
+                    totals.mean_at(ctx.level, cluster, columns, &mut mean);
+                    let moved = self.place(cluster, totals.weight(cluster), &mean, &mut part, &zeros, ctx);
+                    words.fill(0);
+                    for (&column, new) in columns.iter().zip(part) {
+                        center[column as usize] = new;
+                        words[column as usize / 64] |= u64::from(new != 0.0) << (column % 64);
+                    }
+                    Ok(moved)
+                })?
+            }
         };
         let (shift, gain) = (moves.iter().map(|moved| moved[0]).sum(), moves.iter().map(|moved| moved[1]).sum());
         Ok(Moved { shift, gain, explained: moves.iter().map(|moved| moved[2]).collect() })
     }
 
     /// Moves one center as near to its mean as it may go, and returns its part of each field of [`Moved`].
-    fn place(self, cluster: usize, weight: f64, mean: &[f64], center: &mut [f64], origin: &[f64], ctx: Context) -> [f64; 3] {
+    fn place(
+        self,
+        cluster: usize,
+        weight: f64,
+        mean: &[f64],
+        center: &mut [f64],
+        origin: &[f64],
+        ctx: Context,
+    ) -> [f64; 3] {
         if weight <= 0.0 {
             return [0.0; 3];
         }
@@ -158,7 +172,10 @@ impl Rules {
         if cluster >= self.fixed && !self.unit {
             (shift, after) = (before, 0.0);
             center.copy_from_slice(mean);
-        } else if let mut direction = mean.to_vec() && cluster >= self.fixed && normalize(&mut direction) {
+        } else if let mut direction = mean.to_vec()
+            && cluster >= self.fixed
+            && normalize(&mut direction)
+        {
             (shift, after) = (between(ctx.level, center, &direction), between(ctx.level, &direction, mean));
             center.copy_from_slice(&direction);
         }
