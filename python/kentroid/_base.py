@@ -29,6 +29,7 @@ from kentroid._arrays import (
     is_plain,
 )
 from kentroid._parameters import RULES, RandomState, Rule, check, check_enough_rows, draw_seed, legacy_generator
+from kentroid._parts import each_block, stacked, too_large, within
 from kentroid._progress import Reporter
 
 if TYPE_CHECKING:
@@ -79,6 +80,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def predict(self, X: Data) -> Labels:
         """The cluster of each row of X."""
+        if too_large(X):
+            return stacked(X, self.predict)
         return self._model().predict(as_rows(self._new_rows(X)), self.n_threads)
 
     def transform(self, X: Data) -> Floats:
@@ -87,6 +90,9 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def score(self, X: Data, y: object = None, sample_weight: Data = None) -> float:
         """Minus the weighted sum of squared distances from the rows of X to their centers."""
+        if too_large(X):
+            weights = as_weights(sample_weight, X)
+            return sum(each_block(X, lambda block, rows: self.score(block, None, within(weights, rows))))
         model, X = self._model(), self._new_rows(X)
         return model.score(as_rows(X), as_weights(sample_weight, X), self.n_threads)
 
@@ -115,6 +121,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return len(self.cluster_centers_)
 
     def _transform(self, X: Data) -> Floats:
+        if too_large(X):
+            return stacked(X, self._transform)
         return self._distances(self._new_rows(X))
 
     def _distances(self, X: Matrix) -> Floats:
@@ -154,15 +162,19 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def _training_rows(self, X: Data) -> Matrix:
         """X, checked along with the parameters. Its columns become the model's."""
-        check(type(self).__name__, vars(self), self._rules)
         matrix = as_matrix(X, estimator=self)
-        check_enough_rows(matrix.shape[0], self.n_clusters)
+        self._check_training(X, matrix.shape)
+        return matrix
+
+    def _check_training(self, X: Data, shape: tuple[int, ...]) -> None:
+        """The same for rows of this shape that are not in memory. X gives their columns."""
+        check(type(self).__name__, vars(self), self._rules)
+        check_enough_rows(shape[0], self.n_clusters)
         if type(X) is np.ndarray:
             self.__dict__.pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
-        self.n_features_in_ = matrix.shape[1]
-        return matrix
+        self.n_features_in_ = shape[1]
 
     def _shared(self, init: Starts, n_init: int | None) -> _native._Shared:
         """The parameters that every estimator passes to the library."""

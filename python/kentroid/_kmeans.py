@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -11,6 +12,7 @@ from kentroid import _native
 from kentroid._arrays import Data, Matrix, as_centers, as_rows, as_weights
 from kentroid._base import BaseKMeans, Init
 from kentroid._parameters import RandomState
+from kentroid._parts import blocks, too_large, within
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -114,9 +116,25 @@ class KMeans(BaseKMeans):
 
     def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> Self:
         """Find the clusters of X, an array, frame or sparse matrix with a row for each point. y is ignored."""
+        if too_large(X):
+            self._check_training(X, X.shape)
+            weights = as_weights(sample_weight, X)
+            self._fit_parts(X, lambda _: ((block, within(weights, rows)) for block, rows in blocks(X)))
+            self.labels_ = self.predict(X)
+            return self
         X = self._training_rows(X)
         weights, settings = as_weights(sample_weight, X), self._settings(X)
         return self._keep_fit(self._reporting(lambda to: settings.fit(as_rows(X), weights, self.n_threads, to)))
+
+    def _fit_parts(self, X: Data, read: Callable[[bytes], Iterable[Any]]) -> None:
+        """Fits rows that `read` goes through once for each pass. It leaves no labels."""
+        settings = self._settings(X)
+        fit, cut = self._reporting(lambda to: _native.fit_parts(settings, X.shape, read, self.n_threads, to))
+        if cut:
+            warnings.warn(
+                "The sample was cut to fit in memory, so another machine may find other clusters.", stacklevel=3
+            )
+        self._keep_fit(fit)
 
     def _settings(self, X: Matrix) -> _native.KMeans:
         if self.algorithm == "elkan" and self.n_clusters == 1:

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -107,4 +107,14 @@ def load(path: str | os.PathLike[str]) -> tuple[Model, str, list[str] | None, st
 def kmeans_plusplus(
     rows: Rows, weights: _Weights, k: int, trials: int | None, seed: int, threads: int | None
 ) -> list[int]: ...
+def fit_parts(
+    settings: KMeans,
+    shape: tuple[int, int],
+    read: Callable[[bytes], Iterable[bytes | tuple[Rows, _Weights]]],
+    threads: int | None,
+    reporter: Reporter | None,
+) -> tuple[Fit, bool]: ...
+def answer(request: bytes, rows: Rows, weights: _Weights, first_row: int, threads: int | None) -> bytes: ...
+def merge_replies(first: bytes, others: Sequence[bytes]) -> bytes: ...
+def fits_in_memory(bytes: int) -> bool: ...
 def run_command(args: list[str]) -> int: ...

@@ -9,6 +9,7 @@ mod family;
 mod file;
 mod fit;
 mod model;
+mod parts;
 mod settings;
 
 use pyo3::prelude::*;
@@ -23,6 +24,8 @@ mod _native {
     use crate::fit::{Fit, KMeans, kmeans_plusplus};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::parts::{answer, fit_parts, fits_in_memory, merge_replies};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

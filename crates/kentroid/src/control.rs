@@ -81,7 +81,7 @@ type Callback<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>;
 /// ```
 #[derive(Default)]
 pub struct Control<'a> {
-    threads: Option<usize>,
+    pub(crate) threads: Option<usize>,
     callback: Option<Callback<'a>>,
     inertia_reports: bool,
     /// Lets tests run every instruction set in one process.
@@ -190,7 +190,10 @@ fn pool(threads: usize) -> Result<Arc<rayon::ThreadPool>> {
     if let Some(last) = &mut last {
         // After a fork the pool's threads are gone, and dropping it would signal them.
         std::mem::forget(last.take_if(|(owner, _)| *owner != process));
-        if let Some((_, pool)) = last.as_ref().filter(|(_, pool)| pool.current_num_threads() == threads) {
+        // Callers that each ask for one thread mean to run side by side.
+        if let Some((_, pool)) = last.as_ref().filter(|(_, pool)| pool.current_num_threads() == threads)
+            && (threads > 1 || Arc::strong_count(pool) == 1)
+        {
             return Ok(pool.clone());
         }
     }

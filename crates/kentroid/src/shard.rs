@@ -47,7 +47,7 @@ pub(crate) fn by_coordinates(a: &[f64], b: &[f64]) -> Ordering {
 
 /// Up to `count` distinct rows of positive weight and distance: the farthest first, ties by coordinates.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Farthest {
+pub(crate) struct Farthest {
     count: usize,
     pub(crate) rows: Vec<(f64, Vec<f64>)>,
 }
@@ -69,6 +69,16 @@ impl Farthest {
             self.rows.insert(place, (distance, row));
             self.rows.truncate(self.count);
         }
+    }
+
+    /// Adds labeled rows.
+    pub fn add(&mut self, points: Points, centers: &Centers, labels: &[u32], ctx: Context) -> Result<()> {
+        for (row, distance) in distances(points, centers, labels, ctx)?.into_iter().enumerate() {
+            if self.admits(distance) && points.weight(row) > 0.0 {
+                self.insert(distance, points.dense_row(row));
+            }
+        }
+        Ok(())
     }
 
     /// Adds the farthest of other rows.
@@ -189,13 +199,8 @@ impl Shard for Memory<'_> {
     }
 
     fn farthest(&mut self, centers: &Centers, count: usize) -> Result<Farthest> {
-        let (points, mut farthest) = (self.points, Farthest::new(count));
-        for (row, distance) in distances(points, centers, &self.labels, self.ctx)?.into_iter().enumerate() {
-            if farthest.admits(distance) && points.weight(row) > 0.0 {
-                farthest.insert(distance, points.dense_row(row));
-            }
-        }
-        Ok(farthest)
+        let mut farthest = Farthest::new(count);
+        farthest.add(self.points, centers, &self.labels, self.ctx).map(|()| farthest)
     }
 
     fn scatter(&mut self, about: &Centers) -> Result<ExactSum> {

@@ -6,9 +6,11 @@ mod valley;
 
 use crate::control::Context;
 use crate::error::require;
+use crate::fit::surveyed;
 use crate::points::{Owned, Survey};
 use crate::rng::Rng;
-use crate::{Centers, Control, Error, Fit, Init, KMeans, Points, Result};
+use crate::variants::cosine::Measured;
+use crate::{Centers, Control, Fit, Init, KMeans, Model, Points, Result};
 use scan::{Scan, Tried};
 use std::ops::RangeInclusive;
 
@@ -76,55 +78,50 @@ pub fn choose_k(settings: &KMeans, points: Points, ks: Option<&[usize]>, control
 
 /// Whether the rows thin out between the clusters of a fit to them. False for slices of one cloud.
 pub fn clear_clusters(points: Points, fit: &Fit) -> Result<bool> {
-    let centers = &fit.model.centers;
+    let Model { centers, metric, .. } = &fit.model;
     centers.check_width(points.cols())?;
     Control::new().run(points.values.len().saturating_mul(centers.k()), |ctx| {
-        let drawn = Draw::of(points, Survey::of(points, ctx)?, valley::ROWS)?;
-        valley::clear(drawn.points(), centers, ctx)
+        let rows = Measured::for_fit(points, *metric, ctx)?;
+        valley::clear(draw(rows.points(), surveyed(rows.points(), ctx)?, valley::ROWS).points(), centers, *metric, ctx)
     })
 }
 
-pub(crate) fn choose(settings: &KMeans, points: Points, ks: Option<&[usize]>, ctx: Context) -> Result<Choice> {
-    require!(
-        !matches!(settings.init, Init::Centers(_) | Init::Starts(_)),
-        "start centers already fix the number of clusters, so it cannot be chosen"
-    );
-    let survey = Survey::of(points, ctx)?;
-    let allowed = allowed(settings, points, ks)?;
-    let largest = KMeans { k: allowed[allowed.len() - 1], ..settings.clone() };
-    let drawn = Draw::of(points, survey, valley::ROWS)?;
+pub(crate) fn choose(settings: &KMeans, given: Points, ks: Option<&[usize]>, ctx: Context) -> Result<Choice> {
+    let candidates = candidates(settings, given.rows(), ks)?;
+    let largest = KMeans { k: candidates[candidates.len() - 1], ..settings.clone() };
+    let (settled, rows) = (largest.settled(given)?, Measured::for_fit(given, settings.metric, ctx)?);
+    let (points, survey) = (rows.points(), surveyed(rows.points(), ctx)?);
 
-    let settled = largest.settled(points)?;
     let mut scan = Scan::new(settled.plan(), points, survey, ctx)?;
-    scan.descend(&allowed)?;
+    scan.descend(&candidates)?;
     if ks.is_none() {
         scan.refine()?;
     }
     let mut tried = scan.finish();
-    let sample = Draw::of(points, survey, silhouette::rows(points))?;
-    let silhouettes = |tried: &[Tried]| {
-        silhouette::means(sample.points(), &tried.iter().map(|tried| &tried.centers).collect::<Vec<_>>(), ctx)
-    };
-    for (silhouette, tried) in silhouettes(&tried)?.into_iter().zip(&mut tried) {
-        tried.score.silhouette = silhouette;
-    }
+    let solutions: Vec<_> = tried.iter().map(|tried| &tried.centers).collect();
+    let silhouettes = silhouette::means(draw(points, survey, silhouette::rows(points)).points(), &solutions, ctx)?;
+    tried.iter_mut().zip(silhouettes).for_each(|(tried, silhouette)| tried.score.silhouette = silhouette);
 
-    let clear = |centers: &Centers| valley::clear(drawn.points(), centers, ctx);
+    let drawn = draw(points, survey, valley::ROWS);
+    let clear = |centers: &Centers| valley::clear(drawn.points(), centers, settings.metric, ctx);
     let (mut ranked, clear_clusters) = match natural(&tried, points.cols(), clear)? {
         Some(k) => (vec![k], true),
         None => (segments(&tried, survey.copies.unwrap_or(survey.rows)), false),
     };
+    drop(rows);
     let k = ranked.remove(0);
     ranked.truncate(ALTERNATIVES);
-    let fit = KMeans { k, ..largest }.fit_in(points, ctx)?;
-    let scores =
-        tried.iter().map(|tried| if tried.score.k == k { tried.with_inertia(fit.inertia) } else { tried.score });
-    Ok(Choice { k, clear_clusters, scores: scores.collect(), alternatives: ranked, fit })
+    let fit = KMeans { k, ..settings.clone() }.fit_in(given, ctx)?;
+    let score = |tried: &Tried| if tried.score.k == k { tried.with_inertia(fit.inertia) } else { tried.score };
+    Ok(Choice { k, clear_clusters, scores: tried.iter().map(score).collect(), alternatives: ranked, fit })
 }
 
 /// The numbers of clusters to try first, in rising order. Never empty.
-fn allowed(settings: &KMeans, points: Points, ks: Option<&[usize]>) -> Result<Vec<usize>> {
-    let rows = points.rows();
+pub(crate) fn candidates(settings: &KMeans, rows: usize, ks: Option<&[usize]>) -> Result<Vec<usize>> {
+    require!(
+        !matches!(settings.init, Init::Centers(_) | Init::Starts(_)),
+        "start centers already fix the number of clusters, so it cannot be chosen"
+    );
     let fewest = settings.fixed_centers.as_ref().map_or(1, Centers::k);
     let fewest = fewest.max(settings.size_max.map_or(1, |size| rows.div_ceil(size.max(1))));
     let most = rows / settings.size_min.unwrap_or(1).max(1);
@@ -189,36 +186,24 @@ fn segments(tried: &[Tried], rows: u64) -> Vec<usize> {
     }
 }
 
-/// Unweighted rows that stand for weighted ones, in proportion.
-struct Draw(Owned);
-
-impl Draw {
-    /// One draw from each of up to `most` equal stretches of the total weight. If whole weights add
-    /// up to no more, that is every copy. Other weights get the draws that they are worth (Kish, 1965).
-    fn of(points: Points, survey: Survey, most: usize) -> Result<Self> {
-        if survey.rows == 0 {
-            return Err(Error::ZeroWeights);
+/// Unweighted rows that stand for weighted ones: one from each of up to `most` equal stretches of
+/// the total weight. If whole weights add up to no more, that is every copy. Other weights get the
+/// draws that they are worth (Kish, 1965).
+fn draw(points: Points, survey: Survey, most: usize) -> Owned {
+    let unit = if survey.copies.is_some() { 1.0 } else { survey.weights.most };
+    let weights = || (0..points.rows()).map(|row| points.weight(row) / unit);
+    let total: f64 = weights().sum();
+    let worth = survey.copies.unwrap_or_else(|| (total * total / weights().map(|w| w * w).sum::<f64>()).round() as u64);
+    let count = worth.clamp(1, most as u64) as usize;
+    let (mut rng, mut rows, mut reached) = (Rng::new(0), Vec::with_capacity(count), 0.0);
+    let mut target = |draw: usize| (draw as f64 + rng.unit()) * (total / count as f64);
+    let mut next = target(0);
+    for (row, weight) in (0..).zip(weights()) {
+        reached += weight;
+        while next < reached && rows.len() < count {
+            rows.push(row);
+            next = target(rows.len());
         }
-        let unit = if survey.copies.is_some() { 1.0 } else { survey.weights.most };
-        let weights = || (0..points.rows()).map(|row| points.weight(row) / unit);
-        let total: f64 = weights().sum();
-        let worth =
-            survey.copies.unwrap_or_else(|| (total * total / weights().map(|w| w * w).sum::<f64>()).round() as u64);
-        let count = worth.clamp(1, most as u64) as usize;
-        let (mut rng, mut rows, mut reached) = (Rng::new(0), Vec::with_capacity(count), 0.0);
-        let mut target = |draw: usize| (draw as f64 + rng.unit()) * (total / count as f64);
-        let mut next = target(0);
-        for (row, weight) in (0..).zip(weights()) {
-            reached += weight;
-            while next < reached && rows.len() < count {
-                rows.push(row);
-                next = target(rows.len());
-            }
-        }
-        Ok(Self(Owned { weights: None, ..points.select(&rows) }))
     }
-
-    fn points(&self) -> Points<'_> {
-        self.0.points()
-    }
+    Owned { weights: None, ..points.select(&rows) }
 }

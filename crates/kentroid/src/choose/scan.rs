@@ -8,7 +8,7 @@ use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::effort::Plan;
 use crate::kernel::exact::between;
-use crate::lloyd::Outcome;
+use crate::lloyd::{Outcome, Rules, normalize};
 use crate::points::Survey;
 use crate::rng::Rng;
 use crate::{Centers, Points, Progress, Result};
@@ -112,7 +112,7 @@ impl<'a> Scan<'a> {
         let (plan, at, ctx) = (Plan { k, ..self.plan }, self.place(k), self.ctx.silent());
         let fixed = plan.lloyd.rules.fixed;
         let start = match self.tried.get(at) {
-            Some(above) => merged(above, k, fixed, ctx)?,
+            Some(above) => merged(above, k, plan.lloyd.rules, ctx)?,
             None => plan.seed_centers(&self.data, 0, &mut self.rng, ctx)?,
         };
         let outcome = plan.converge(&self.data, start, ctx)?.outcome;
@@ -123,7 +123,7 @@ impl<'a> Scan<'a> {
 
 /// Merges the pair of clusters that raises inertia least, until `k` are left. A fixed center takes
 /// in a free one without moving.
-fn merged(above: &Tried, k: usize, fixed: usize, ctx: Context) -> Result<Centers> {
+fn merged(above: &Tried, k: usize, Rules { fixed, unit, .. }: Rules, ctx: Context) -> Result<Centers> {
     let (mut centers, mut weights) = (above.centers.clone(), above.weights.clone());
     let mut alive: Vec<u32> = (0..centers.k() as u32).collect();
     // The share of the way that center `into` moves when it takes in `from`.
@@ -152,6 +152,9 @@ fn merged(above: &Tried, k: usize, fixed: usize, ctx: Context) -> Result<Centers
         let (from, into) = (alive.remove(best.1) as usize, best.2);
         let (share, other) = (pull(&weights, from, into), centers.row(from).to_vec());
         centers.row_mut(into).iter_mut().zip(other).for_each(|(x, other)| *x += share * (other - *x));
+        if unit && share > 0.0 {
+            normalize(centers.row_mut(into));
+        }
         weights[into] += weights[from];
         // A merged pair is never cheaper to join than the cheaper of its halves was.
         cheapest[into] = None;

@@ -6,7 +6,8 @@
 
 use crate::control::Context;
 use crate::kernel::exact::between;
-use crate::{Centers, Points, Result, assign, shard};
+use crate::lloyd::normalize;
+use crate::{Centers, Metric, Points, Result, assign, shard};
 
 /// More rows than this would not change the verdict.
 pub(super) const ROWS: usize = 10_000;
@@ -15,7 +16,7 @@ const DEPTH: f64 = 0.8;
 /// by this many standard deviations of the counts.
 const CERTAINTY: f64 = 3.0;
 
-pub(super) fn clear(points: Points, centers: &Centers, ctx: Context) -> Result<bool> {
+pub(super) fn clear(points: Points, centers: &Centers, metric: Metric, ctx: Context) -> Result<bool> {
     let mut sizes = vec![0_usize; centers.k()];
     assign::once(points, centers, ctx)?.into_iter().for_each(|label| sizes[label as usize] += 1);
     let zeros = vec![0; points.rows()];
@@ -31,8 +32,11 @@ pub(super) fn clear(points: Points, centers: &Centers, ctx: Context) -> Result<b
         for center in [a, b] {
             radius = radius.max(*from(center.to_vec())?.select_nth_unstable_by(m - 1, f64::total_cmp).1);
         }
-        let to_middle = from(a.iter().zip(b).map(|(a, b)| a.midpoint(*b)).collect())?;
-        Ok((m, to_middle.iter().filter(|&&distance| distance <= radius).count()))
+        let mut middle: Vec<f64> = a.iter().zip(b).map(|(a, b)| a.midpoint(*b)).collect();
+        if metric == Metric::Cosine {
+            normalize(&mut middle);
+        }
+        Ok((m, from(middle)?.iter().filter(|&&distance| distance <= radius).count()))
     })?;
     let (m, q) = counts.iter().fold((0.0, 0.0), |(m, q), next| (m + next.0 as f64, q + next.1 as f64));
     // Fitted centers settle on chance clumps, which is worth up to one deviation at every edge.

@@ -152,6 +152,13 @@ impl<'a> Points<'a> {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
+    /// Some consecutive rows of a dense table.
+    pub(crate) fn dense_rows(&self, rows: Range<usize>) -> Self {
+        let (values, weights) =
+            (self.values.slice(self.span(rows.clone())), self.weights.map(|all| &all[rows.clone()]));
+        Self { values, weights, rows: rows.len(), ..*self }
+    }
+
     /// One row in full, as float64.
     pub(crate) fn dense_row(&self, row: usize) -> Vec<f64> {
         let mut dense = vec![0.0; self.cols];

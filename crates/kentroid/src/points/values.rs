@@ -56,7 +56,7 @@ pub enum Values<'a> {
 }
 
 /// Owned numbers of any element type.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Storage {
     F32(Vec<f32>),
     F64(Vec<f64>),

@@ -2,7 +2,7 @@ use super::cases::{SHAPES, bell, table, weights};
 use super::{everywhere, oracle};
 use crate::choose::choose;
 use crate::rng::Rng;
-use crate::{Centers, Choice, Control, Error, Init, KMeans, Points, choose_k, clear_clusters};
+use crate::{Centers, Choice, Control, Error, Init, KMeans, Metric, Points, choose_k, clear_clusters};
 
 /// `each` rows around each of `k` points of a grid, 12 standard deviations apart.
 fn grid(k: usize, each: usize, rng: &mut Rng) -> Vec<f64> {
@@ -109,4 +109,23 @@ fn the_choice_has_the_same_bits_everywhere() {
         let choices = everywhere(|ctx| Ok(format!("{:?}", choose(&KMeans::new(1), owned.points(), Some(&ks), ctx)?)));
         assert!(choices.iter().all(|choice| *choice == choices[0]), "{shape:?}");
     }
+}
+
+#[test]
+fn the_metric_fixed_centers_and_size_limits_are_heeded() {
+    let rng = &mut Rng::new(7);
+    let mut rays = Vec::new();
+    for row in 0..300 {
+        let length = (3.0 * bell(rng)).exp();
+        rays.extend((0..4).map(|column| length * (f64::from(column == row % 4) + 0.05 * bell(rng))));
+    }
+    let (points, cosine) = (Points::new(&rays, 4).unwrap(), KMeans::new(1).metric(Metric::Cosine));
+    let choice = choose_k(&cosine, points, None, Control::new()).unwrap();
+    assert!(choice.k == 4 && choice.clear_clusters && clear_clusters(points, &choice.fit).unwrap());
+
+    let values = grid(5, 40, rng);
+    let choose = |settings| choose_k(&settings, Points::new(&values, 2).unwrap(), None, Control::new()).unwrap();
+    let choice = choose(KMeans::new(1).fixed_centers(Centers::new(vec![0.0, 0.0, 0.0, 12.0], 2).unwrap()));
+    assert_eq!((choice.k, choice.scores[0].k, choice.fit.model.centers.row(1)), (5, 2, &[0.0, 12.0][..]));
+    assert_eq!(tried(&choose(KMeans::new(1).size_min(30).size_max(70))), [3, 4, 5, 6]);
 }

@@ -6,6 +6,7 @@ mod errors;
 mod file;
 mod line;
 mod oracle;
+mod parts;
 mod promises;
 mod seeding;
 mod strategies;
