@@ -38,6 +38,15 @@ def test_labels_and_inertia_are_those_of_direct_subtraction(effort, init):
     assert_allclose(model.transform(NOISE), np.sqrt(squared))
 
 
+@each_estimator
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rows_get_the_same_labels_one_at_a_time(Estimator, metric, dtype):
+    X = NOISE.astype(dtype)
+    model = Estimator(20, metric=metric, random_state=0).fit(X)
+    assert_array_equal(np.concatenate([model.predict(row[None]) for row in X]), model.labels_)
+
+
 def test_the_search_improves_on_the_textbook_fit():
     textbook, auto = (KMeans(30, effort=effort, random_state=0).fit(NOISE) for effort in ("textbook", "auto"))
     assert auto.inertia_ < textbook.inertia_

@@ -39,7 +39,12 @@ def test_choose_k_says_when_there_are_no_clusters():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"ks": []}, "no numbers of clusters"), ({"ks": [-1]}, "1 or more"), ({"ks": [500]}, "120"), ({"init": NOISE[:2]}, "init")],
+    [
+        ({"ks": []}, "no numbers of clusters"),
+        ({"ks": [-1]}, "1 or more"),
+        ({"ks": [500]}, "120"),
+        ({"init": NOISE[:2]}, "init"),
+    ],
 )
 def test_choose_k_refuses(arguments, message):
     with pytest.raises(ValueError, match=message):

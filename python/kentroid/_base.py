@@ -47,6 +47,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     _reporter_type: ClassVar[type[Reporter]] = Reporter
     # As JSON, in a model that the command fitted on a table.
     _preparation: str | None = None
+    # The splits that labels follow, in a bisecting model.
+    _tree: _native._Tree | None = None
 
     n_clusters: int
     init: Init
@@ -80,6 +82,10 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     def predict(self, X: Data) -> Labels:
         """The cluster of each row of X."""
+        if self.metric == "euclidean" and self._tree is None and not hasattr(self, "feature_names_in_"):
+            labels = _native.predict_few(getattr(self, "cluster_centers_", None), X)
+            if labels is not None:
+                return labels
         if too_large(X):
             return stacked(X, self.predict)
         return self._model().predict(as_rows(self._new_rows(X)), self.n_threads)
@@ -132,7 +138,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return distances
 
     def _model(self) -> _native.Model:
-        return _native.Model(self._centers(), self.metric)
+        return _native.Model(self._centers(), self.metric, None, self._tree)
 
     def _centers(self) -> Floats:
         if not hasattr(self, "cluster_centers_"):
@@ -210,7 +216,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             reporter.clear()
 
     def _keep_model(self, model: _native.Model) -> None:
-        self.cluster_centers_ = model.centers
+        self.cluster_centers_, self._tree = model.centers, model.tree
 
     def _keep_fit(self, fit: _native.Fit) -> Self:
         self._keep_model(fit.model)

@@ -40,7 +40,6 @@ class BisectingKMeans(BaseKMeans):
     """
 
     _rules = RULES | {"init": METHOD | CALLABLE, "n_init": COUNT}
-    _tree: _native._Tree | None = None
     n_init: int
 
     def __init__(
@@ -87,10 +86,3 @@ class BisectingKMeans(BaseKMeans):
             return None
         generator = legacy_generator(self.random_state)
         return lambda rows: start_centers(init(X[rows], 2, random_state=generator), 2, X)
-
-    def _model(self) -> _native.Model:
-        return _native.Model(self._centers(), self.metric, None, self._tree)
-
-    def _keep_model(self, model: _native.Model) -> None:
-        super()._keep_model(model)
-        self._tree = model.tree

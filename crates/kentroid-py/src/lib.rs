@@ -23,7 +23,7 @@ mod _native {
     #[pymodule_export]
     use crate::fit::{Fit, KMeans, kmeans_plusplus};
     #[pymodule_export]
-    use crate::model::Model;
+    use crate::model::{Model, predict_few};
     #[pymodule_export]
     use crate::parts::{answer, fit_parts, fits_in_memory, merge_replies};
 

@@ -2,7 +2,7 @@
 
 use kentroid::{Kind, Metric, Precision, Tree};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2, PyUntypedArray};
 use pyo3::prelude::*;
 
 use crate::arrays::{self, Rows, Weights};
@@ -93,4 +93,14 @@ impl Model {
             Err(_) => fill!(out.cast::<PyArray2<f64>>()?),
         }
     }
+}
+
+/// The labels of a few rows that are ready as they are, without building a [`Model`]. Else `None`.
+#[pyfunction]
+pub fn predict_few<'py>(centers: &Bound<'py, PyAny>, rows: &Bound<'py, PyAny>) -> Option<Bound<'py, PyArray1<i32>>> {
+    let py = rows.py();
+    let borrow = |array: &Bound<'py, PyAny>| array.cast_exact::<PyUntypedArray>().ok()?.extract::<Rows>().ok();
+    let (centers, rows) = (borrow(centers)?, borrow(rows)?);
+    let (centers, points) = (centers.points().ok()?, rows.points().ok()?);
+    Some(arrays::labels(py, py.detach(|| kentroid::predict_few(centers, points))?))
 }

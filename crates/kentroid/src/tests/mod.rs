@@ -3,6 +3,7 @@
 mod cases;
 mod choosing;
 mod errors;
+mod few;
 mod file;
 mod line;
 mod oracle;
