@@ -5,7 +5,7 @@
 //! rows and centers stay in float32; any square that leaves its range is computed again in float64.
 //! So each result is within rounding of the exact one, though its last bits depend on the instruction set.
 
-use super::sparse::{Columns, RowScratch};
+use super::sparse::Columns;
 use super::{dispatch, exact};
 use crate::control::Context;
 use crate::points::{Survey, Values, typed, wide};
@@ -72,13 +72,13 @@ fn by_pairs<T: Float>(points: Points, centers: &Centers, out: &mut [T], ctx: Con
 fn by_columns<T: Float>(points: Points, centers: &Centers, out: &mut [T], ctx: Context) -> Result<()> {
     let columns = Columns::new(centers);
     in_tasks(points, out, ctx, |rows, out| {
-        let (scratch, mut finite) = (&mut RowScratch::default(), true);
-        dispatch!(ctx.level, simd => for (row, out) in rows.zip(out.chunks_exact_mut(centers.k())) {
-            for (out, square) in out.iter_mut().zip(columns.distances(simd, points.row(row), scratch).as_flattened()) {
+        let mut finite = true;
+        dispatch!(ctx.level, simd => columns.distances(simd, points, rows.clone(), #[inline(always)] |row, squares| {
+            for (out, square) in out[(row - rows.start) * centers.k()..][..centers.k()].iter_mut().zip(squares.as_flattened()) {
                 finite &= square.is_finite();
                 *out = T::nearest(square.sqrt());
             }
-        });
+        }));
         if finite { Ok(()) } else { Err(Error::Overflow) }
     })
 }

@@ -6,12 +6,20 @@
 //!
 //! Memory: 8 bytes for each center, in each column that any center has used.
 
-use crate::points::{Row, Support};
+use super::prefetch;
+use crate::buffer::Buffer;
+use crate::points::{Row, Support, typed, wide};
 use crate::{Centers, Points};
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f64x8, prelude::*};
 
 const LANES: usize = 8;
+/// Lines that go through a row together: their six sums fill the 16 registers of AVX2.
+const STRIP: usize = 3;
+/// Lines are asked for this many values ahead, as those of rare columns are far from the cache.
+const AHEAD: usize = 12;
+/// Rows whose values are looked up at a time.
+const BATCH: usize = 64;
 
 /// One column of eight centers: a cache line.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -22,18 +30,11 @@ struct Line([f64; LANES]);
 pub(crate) struct Columns {
     /// Each column's run of lines. Those that no center has used share run 0, of zeros.
     runs: Vec<u32>,
-    lines: Vec<Line>,
+    used: usize,
+    lines: Buffer<Line>,
     /// Squared lengths. A lane without a center is infinitely far.
     norms: Vec<[f64; LANES]>,
     held: Support,
-}
-
-/// What a thread reuses from row to row.
-#[derive(Default)]
-pub(crate) struct RowScratch {
-    /// The row's values, each with the first line of its column.
-    entries: Vec<(usize, f64)>,
-    distances: Vec<[f64; LANES]>,
 }
 
 impl Columns {
@@ -45,54 +46,102 @@ impl Columns {
     pub fn new(centers: &Centers) -> Self {
         let (k, cols) = (centers.k(), centers.cols());
         let norms = vec![[f64::INFINITY; LANES]; k.div_ceil(LANES)];
-        let lines = vec![Line::zeroed(); norms.len()];
-        let mut columns = Self { runs: vec![0; cols], lines, norms, held: Support::new(k, cols) };
+        let lines = Buffer::zeroed(norms.len());
+        let mut columns = Self { runs: vec![0; cols], used: 1, lines, norms, held: Support::new(k, cols) };
         columns.follow(centers);
         columns
     }
 
-    /// Takes the centers' new places, at the cost of their non-zeros.
-    pub fn follow(&mut self, centers: &Centers) {
-        let (width, mut columns) = (self.norms.len(), Vec::new());
-        for (index, (center, held)) in centers.iter().zip(self.held.vectors_mut()).enumerate() {
-            Support::list(held, centers.support().vector(index), &mut columns);
-            held.copy_from_slice(centers.support().vector(index));
+    /// Takes the centers' new places, at the cost of their non-zeros. Returns how far each has moved.
+    pub fn follow(&mut self, centers: &Centers) -> Vec<f64> {
+        let (support, width, mut columns) = (centers.support(), self.norms.len(), Vec::new());
+        self.make_room(&support.pooled());
+        let (lines, runs) = (&mut self.lines[..], &self.runs);
+        let each = centers.iter().zip(self.held.vectors_mut()).zip(self.norms.as_flattened_mut()).enumerate();
+        let moves = each.map(|(index, ((center, held), norm))| {
+            Support::list(held, support.vector(index), &mut columns);
+            held.copy_from_slice(support.vector(index));
+            let (mut square, mut shift) = (0.0, 0.0);
             for &column in &columns {
-                let run = &mut self.runs[column as usize];
-                if *run == 0 {
-                    *run = (self.lines.len() / width) as u32;
-                    self.lines.resize(self.lines.len() + width, Line::zeroed());
-                }
-                self.lines[*run as usize * width + index / LANES].0[index % LANES] = center[column as usize];
+                let (line, new) = (runs[column as usize] as usize * width + index / LANES, center[column as usize]);
+                let old = std::mem::replace(&mut lines[line].0[index % LANES], new);
+                (square, shift) = (square + new * new, shift + (new - old) * (new - old));
             }
-        }
-        self.norms.as_flattened_mut()[..centers.k()].copy_from_slice(centers.norms());
+            *norm = square;
+            f64::sqrt(shift)
+        });
+        moves.collect()
     }
 
-    /// The row's squared distance to each center, and infinity in the lanes after the last.
+    /// Gives each of these columns a run of its own.
+    fn make_room(&mut self, words: &[u64]) {
+        let (width, mut columns) = (self.norms.len(), Vec::new());
+        Support::list(words, words, &mut columns);
+        for column in columns {
+            if self.runs[column as usize] == 0 {
+                self.runs[column as usize] = self.used as u32;
+                self.used += 1;
+            }
+        }
+        if self.used * width > self.lines.len() {
+            let mut lines = Buffer::zeroed((2 * self.used).min(self.runs.len() + 1) * width);
+            lines[..self.lines.len()].copy_from_slice(&self.lines);
+            self.lines = lines;
+        }
+    }
+
+    /// The length of the longest center.
+    pub fn longest(&self, k: usize) -> f64 {
+        self.norms.as_flattened()[..k].iter().copied().fold(0.0, f64::max).sqrt()
+    }
+
+    /// Hands `take` each row with its squared distance to each center, and infinity in the lanes after the last.
     #[inline(always)]
-    pub fn distances<'a, S: Simd>(&self, simd: S, row: Row, scratch: &'a mut RowScratch) -> &'a [[f64; LANES]] {
-        let (width, RowScratch { entries, distances }) = (self.norms.len(), scratch);
-        entries.clear();
-        row.for_each(|column, value| entries.push((self.runs[column] as usize * width, value)));
-        distances.resize(width, [0.0; LANES]);
-        // Two sums for each of three lines fill the 16 registers of AVX2.
-        for (out, first) in distances.chunks_mut(3).zip((0..).step_by(3)) {
-            match out.len() {
-                3 => self.measure::<S, 3>(simd, entries, first, out),
-                2 => self.measure::<S, 2>(simd, entries, first, out),
-                _ => self.measure::<S, 1>(simd, entries, first, out),
+    pub fn distances<S: Simd>(
+        &self,
+        simd: S,
+        points: Points,
+        mut rows: impl Iterator<Item = usize>,
+        mut take: impl FnMut(usize, &[[f64; LANES]]),
+    ) {
+        let (width, mut distances) = (self.norms.len(), vec![[0.0; LANES]; self.norms.len()]);
+        // Each stored value with the first line of its column, and each row with its stretch of those.
+        let (mut entries, mut batch) = (Vec::new(), Vec::with_capacity(BATCH));
+        loop {
+            entries.clear();
+            for row in rows.by_ref().take(BATCH) {
+                let (start, Row { values, columns }) = (entries.len(), points.row(row));
+                let lines =
+                    columns.unwrap_or_default().iter().map(|&column| self.runs[column as usize] as usize * width);
+                typed!(values, values => entries.extend(lines.zip(values).map(|(line, &x)| (line, wide(x)))));
+                batch.push((row, start..entries.len()));
+            }
+            if batch.is_empty() {
+                return;
+            }
+            entries.extend([(0, 0.0); AHEAD]);
+            for (row, span) in batch.drain(..) {
+                let entries = &entries[span.start..span.end + AHEAD];
+                for (out, first) in distances.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
+                    match out.len() {
+                        1 => self.measure::<S, 1>(simd, entries, first, out),
+                        2 => self.measure::<S, 2>(simd, entries, first, out),
+                        _ => self.measure::<S, STRIP>(simd, entries, first, out),
+                    }
+                }
+                take(row, &distances);
             }
         }
-        distances
     }
 
+    /// `row` runs on for [`AHEAD`] entries of the next rows.
     #[inline(always)]
     fn measure<S: Simd, const N: usize>(&self, simd: S, row: &[(usize, f64)], first: usize, out: &mut [[f64; LANES]]) {
-        let zero = f64x8::splat(simd, 0.0);
+        let (zero, lines) = (f64x8::splat(simd, 0.0), &self.lines[first..]);
         let (mut apart, mut covered) = ([zero; N], [zero; N]);
-        for &(run, x) in row {
-            let lines = &self.lines[run + first..][..N];
+        for (&(run, x), &(ahead, _)) in row.iter().zip(&row[AHEAD..]) {
+            prefetch(&lines[ahead..ahead + N]);
+            let lines = &lines[run..run + N];
             for i in 0..N {
                 let c = f64x8::load_array_ref(simd, &lines[i].0);
                 apart[i] += (c - x) * (c - x);
@@ -106,18 +155,21 @@ impl Columns {
     }
 }
 
-/// The place of the least of some distances, ties to the first. `None` if none is finite.
+/// The place of the least of some distances, ties to the first, and the least two. The first is
+/// infinite if none is finite.
 #[inline(always)]
-pub(crate) fn nearest<S: Simd>(simd: S, distances: &[[f64; LANES]]) -> Option<u32> {
+pub(crate) fn two_nearest<S: Simd>(simd: S, distances: &[[f64; LANES]]) -> (u32, [f64; 2]) {
     let far = f64x8::splat(simd, f64::INFINITY);
-    let (mut least, mut found) = (far, far);
     let mut places = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+    let (mut least, mut next, mut found) = (far, far, places);
     for distances in distances {
         let distances = f64x8::load_array_ref(simd, distances);
         let nearer = distances.simd_lt(least);
+        next = next.min(distances.max(least));
         (least, found) = (nearer.select(distances, least), nearer.select(places, found));
         places += LANES as f64;
     }
-    let place = least.simd_eq(least.reduce_min()).select(found, far).reduce_min();
-    place.is_finite().then_some(place as u32)
+    let first = least.reduce_min();
+    let place = least.simd_eq(first).select(found, far).reduce_min();
+    (place as u32, [first, found.simd_eq(place).select(next, least).reduce_min()])
 }

@@ -179,17 +179,6 @@ impl<'a> Points<'a> {
 }
 
 impl Row<'_> {
-    /// Adds the row times `factor` to a dense vector.
-    #[inline(always)]
-    pub fn add_to(self, sums: &mut [f64], factor: f64) {
-        match self.columns {
-            None => {
-                typed!(self.values, values => sums.iter_mut().zip(values).for_each(|(sum, &x)| *sum += factor * wide(x)))
-            }
-            Some(_) => self.for_each(|column, value| sums[column] += factor * value),
-        }
-    }
-
     /// Visits each stored value with its column.
     #[inline(always)]
     pub fn for_each(self, mut visit: impl FnMut(usize, f64)) {

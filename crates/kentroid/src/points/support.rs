@@ -48,6 +48,15 @@ impl Support {
         self.bits.iter_mut().zip(&other.bits).for_each(|(word, other)| *word |= other);
     }
 
+    /// The words of all vectors as one.
+    pub fn pooled(&self) -> Vec<u64> {
+        let mut all = vec![0; self.words];
+        for vector in self.bits.chunks_exact(self.words) {
+            all.iter_mut().zip(vector).for_each(|(all, word)| *all |= word);
+        }
+        all
+    }
+
     /// These vectors, in the order given.
     pub fn select(&self, indices: &[u32]) -> Self {
         let bits = indices.iter().flat_map(|&index| self.vector(index as usize));

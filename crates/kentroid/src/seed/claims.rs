@@ -8,7 +8,7 @@ use crate::dataset::{CodeBook, CodeScratch, Dataset};
 use crate::kernel::codes::FAR;
 use crate::kernel::exact::{self, TILE, Tile};
 use crate::kernel::panel::{BATCH, LANES, Listed, Panels};
-use crate::kernel::sparse::{Columns, RowScratch};
+use crate::kernel::sparse::Columns;
 use crate::kernel::{dispatch, prefetch};
 use crate::points::typed;
 use crate::rng::Rng;
@@ -146,9 +146,7 @@ impl<'a> Nearest<'a> {
 
     /// Sparse rows, with the candidates across the lanes.
     fn by_columns(&self, rows: Range<usize>, candidates: &Columns, won: &mut [Vec<Won>]) {
-        let scratch = &mut RowScratch::default();
-        dispatch!(self.ctx.level, simd => for (place, row) in rows.enumerate() {
-            let all = candidates.distances(simd, self.points.row(row), scratch);
+        dispatch!(self.ctx.level, simd => candidates.distances(simd, self.points, rows.clone(), #[inline(always)] |row, all| {
             for (won, distances) in won.chunks_mut(64).zip(all.chunks(8)) {
                 let mut wins = 0;
                 for vector in distances.iter().rev() {
@@ -156,11 +154,11 @@ impl<'a> Nearest<'a> {
                 }
                 while wins != 0 {
                     let candidate = wins.trailing_zeros() as usize;
-                    won[candidate].push(Won { row: place as u16, distance: distances.as_flattened()[candidate] });
+                    won[candidate].push(Won { row: (row - rows.start) as u16, distance: distances.as_flattened()[candidate] });
                     wins &= wins - 1;
                 }
             }
-        })
+        }))
     }
 
     /// Narrow rows, across the lanes.

@@ -1,5 +1,5 @@
 //! Mini-batch k-means (Sculley, "Web-scale k-means clustering", 2010), with scikit-learn's rules
-//! for stopping and for moving starved centers.
+//! for stopping and for moving starved centers. A whole fit ends with one iteration on all rows.
 //!
 //! Invariant: each center is the weighted mean of the rows that it has been given so far, and its
 //! count is their weight. Memory: one batch.
@@ -12,8 +12,8 @@ use crate::effort::Plan;
 use crate::error::require;
 use crate::fit::{original_labels, surveyed};
 use crate::kernel::{dispatch, exact};
-use crate::lloyd::{Run, normalize, variance};
-use crate::points::{Owned, Survey};
+use crate::lloyd::{Lloyd, Outcome, Run, normalize, variance};
+use crate::points::{Owned, Survey, typed, wide};
 use crate::rng::Rng;
 use crate::shard::{self, Memory, Shard};
 use crate::{Centers, Control, Init, KMeans, Kind, Metric, Model, Points, Progress, Result, Stop, assign, seed};
@@ -51,7 +51,8 @@ pub struct MiniBatchFit {
     pub model: Model,
     /// Each row's cluster, unless [`compute_labels`](MiniBatchKMeans::compute_labels) is off.
     pub labels: Option<Vec<u32>>,
-    /// The weighted sum of squared distances from the rows to their centers. Without labels, an estimate.
+    /// The weighted sum of squared distances from the rows to their centers.
+    /// From a step without labels, it is that before the step.
     pub inertia: f64,
     /// The number of batches so far.
     pub steps: usize,
@@ -59,7 +60,7 @@ pub struct MiniBatchFit {
     pub iterations: usize,
     /// Why it ended. [`Stop::Converged`] means that the batches' inertia no longer fell.
     pub stop: Stop,
-    /// As [`Fit::empty_clusters`](crate::Fit::empty_clusters). Only a whole fit with labels counts them.
+    /// As [`Fit::empty_clusters`](crate::Fit::empty_clusters). Only a whole fit counts them.
     pub empty_clusters: usize,
 }
 
@@ -111,7 +112,7 @@ impl MiniBatchKMeans {
         Self { reassignment_ratio, ..self }
     }
 
-    /// Whether to label all rows at the end (yes).
+    /// Whether to return labels (yes). Without them a single step takes half the time.
     pub fn compute_labels(self, compute_labels: bool) -> Self {
         Self { compute_labels, ..self }
     }
@@ -157,33 +158,26 @@ impl MiniBatchKMeans {
         let (points, plan) = (rows.points(), settings.plan());
         let (sampler, rng) = (Sampler::new(points, ctx)?, &mut Rng::new(plan.seed));
         let mut model = self.start(&plan, &sampler, rng, ctx)?;
-        let (run, mean_inertia) = self.train(&mut model, &sampler, rng, ctx)?;
-        let batch_size = self.batch_size.min(points.rows());
-        let mut fit = MiniBatchFit {
-            model,
-            labels: None,
-            inertia: mean_inertia * sampler.weight(),
+        let run = self.train(&mut model, &sampler, rng, ctx)?;
+        let seen = run.iterations.saturating_mul(self.batch_size.min(points.rows()));
+
+        // Labeling the rows also sums the clusters, so one of Lloyd's iterations costs little more.
+        let data = Dataset::arranged(points, sampler.survey, plan.k, ctx)?;
+        let mut shard = Memory::new(&data, plan.k, ctx)?;
+        Lloyd { max_iter: 1, tol: 0.0, ..plan.lloyd }.run(&mut shard, &mut model.centers, ctx.silent())?;
+        let Outcome { centers, weights, inertia } = plan.lloyd.rules.finish(&mut shard, model.centers)?;
+        let mut labels = original_labels(&data, shard.labels, points, &centers, ctx)?;
+        rows.label_zeros(&mut labels);
+        let counts = weights.iter().map(|weight| weight / sampler.weight() * seen as f64).collect();
+        Ok(MiniBatchFit {
+            model: Model { centers, kind: Kind::MiniBatch { counts }, ..model },
+            labels: self.compute_labels.then_some(labels),
+            inertia: inertia + rows.zero_inertia(),
             steps: run.iterations,
-            iterations: run.iterations.saturating_mul(batch_size).div_ceil(points.rows()),
+            iterations: seen.div_ceil(points.rows()),
             stop: run.stop,
-            empty_clusters: 0,
-        };
-        fit.model.centers.round(given.precision());
-        if self.compute_labels {
-            let data = Dataset::arranged(points, sampler.survey, plan.k, ctx)?;
-            let mut shard = Memory::new(&data, plan.k, ctx)?;
-            let outcome = plan.lloyd.rules.finish(&mut shard, fit.model.centers)?;
-            let mut labels = original_labels(&data, shard.labels, points, &outcome.centers, ctx)?;
-            rows.label_zeros(&mut labels);
-            // The clusters have new numbers, and some a new place: each gets its share of the rows seen.
-            let seen = fit.steps as f64 * batch_size as f64;
-            let counts = outcome.weights.iter().map(|weight| weight / sampler.weight() * seen).collect();
-            fit.empty_clusters = outcome.weights.iter().filter(|&&weight| weight == 0.0).count();
-            (fit.model.centers, fit.model.kind) = (outcome.centers, Kind::MiniBatch { counts });
-            (fit.labels, fit.inertia) = (Some(labels), outcome.inertia);
-        }
-        fit.inertia += rows.zero_inertia();
-        Ok(fit)
+            empty_clusters: weights.iter().filter(|&&weight| weight == 0.0).count(),
+        })
     }
 
     pub(crate) fn partial_fit_in(
@@ -242,8 +236,8 @@ impl MiniBatchKMeans {
         Ok(Model { metric: self.base.metric, ..model })
     }
 
-    /// Takes steps until a rule says stop. Also returns the smoothed inertia of one row.
-    fn train(&self, model: &mut Model, sampler: &Sampler, rng: &mut Rng, ctx: Context) -> Result<(Run, f64)> {
+    /// Takes steps until a rule says stop.
+    fn train(&self, model: &mut Model, sampler: &Sampler, rng: &mut Rng, ctx: Context) -> Result<Run> {
         let (rows, size) = (sampler.points.rows(), self.batch_size.min(sampler.points.rows()));
         let (max_iter, pace) = (self.base.max_iter.saturating_mul(rows) / size, size as f64 * 2.0 / (rows + 1) as f64);
         let tolerance = if self.base.tol > 0.0 { self.base.tol * sampler.variance(ctx)? } else { 0.0 };
@@ -264,7 +258,7 @@ impl MiniBatchKMeans {
                 () => continue,
             };
             ctx.report(Progress::Stopped { iteration, stop, shift, tolerance });
-            return Ok((Run { iterations: iteration, stop }, smoothed));
+            return Ok(Run { iterations: iteration, stop });
         }
     }
 
@@ -311,16 +305,24 @@ fn absorb(
     let mut old = Vec::new();
     for members in order.chunk_by(|a, b| a.0 == b.0) {
         let (cluster, rows) = (members[0].0 as usize, members.iter().map(|&(_, row)| row as usize));
-        let (center, count) = (centers.row_mut(cluster), counts[cluster]);
-        counts[cluster] = rows.clone().fold(count, |count, row| count + batch.weight(row));
+        let (center, count) = (centers.row_mut(cluster), &mut counts[cluster]);
         if metric == Metric::Cosine {
             old = center.to_vec();
         }
-        dispatch!(ctx.level, _ => {
-            let kept = count / counts[cluster];
-            center.iter_mut().for_each(|x| *x *= kept);
+        dispatch!(ctx.level, _ => if batch.is_sparse() {
+            let total = rows.clone().fold(*count, |total, row| total + batch.weight(row));
+            let kept = std::mem::replace(count, total) / total;
+            center.iter_mut().for_each(|c| *c *= kept);
+            rows.for_each(|row| batch.row(row).for_each(|column, x| center[column] += batch.weight(row) / total * x));
+        } else {
             for row in rows {
-                batch.row(row).add_to(center, batch.weight(row) / counts[cluster]);
+                // A start that may be far off must leave no rounding in the first row.
+                if *count == 0.0 {
+                    center.fill(0.0);
+                }
+                *count += batch.weight(row);
+                let share = batch.weight(row) / *count;
+                typed!(batch.row(row).values, row => center.iter_mut().zip(row).for_each(|(c, &x)| *c += share * (wide(x) - *c)));
             }
         });
         if metric == Metric::Cosine && !normalize(center) {

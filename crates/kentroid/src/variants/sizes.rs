@@ -91,7 +91,7 @@ impl Limits {
     }
 
     fn converge(self, plan: &Plan, data: &Dataset, mut centers: Centers, ctx: Context) -> Result<Solution> {
-        let assign = Limited { points: data.points(), limits: self, prices: vec![0.0; plan.k], last: None };
+        let assign = Limited { points: data.points(), limits: self, prices: vec![0.0; plan.k] };
         let mut shard = Memory::with(data, plan.k, Box::new(assign), ctx);
         let run = plan.lloyd.run(&mut shard, &mut centers, ctx)?;
         let outcome = plan.lloyd.rules.finish(&mut shard, centers)?;
@@ -104,15 +104,10 @@ struct Limited<'a> {
     points: Points<'a>,
     limits: Limits,
     prices: Vec<f64>,
-    /// For these centers the last labels stand, so that renumbering does not settle ties anew.
-    last: Option<Centers>,
 }
 
 impl Assign for Limited<'_> {
     fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
-        if self.last.as_ref() == Some(centers) {
-            return Ok(());
-        }
         let mut solve =
             |prices: &[f64]| Transport::open(self.points, centers, self.limits, prices, labels, ctx)?.solve();
         let (mut prices, cost) = solve(&self.prices)?;
@@ -120,13 +115,13 @@ impl Assign for Limited<'_> {
         if self.prices.iter().any(|price| price.abs() > cost) {
             prices = solve(&vec![0.0; centers.k()])?.0;
         }
-        (self.prices, self.last) = (prices, Some(centers.clone()));
+        self.prices = prices;
         Ok(())
     }
 
     fn renumber(&mut self, order: &[u32]) -> bool {
         self.prices = order.iter().map(|&center| self.prices[center as usize]).collect();
-        self.last = self.last.as_ref().map(|last| last.select(order));
-        false
+        // The labels are as cheap as before, and solving again could only settle ties another way.
+        true
     }
 }

@@ -64,8 +64,16 @@ fn it_comes_near_a_full_fit_under_both_metrics() {
         assert!(fit.inertia < 1.01 * full.inertia && fit.stop == Stop::Converged);
         assert_eq!(fit.model.score(owned.points()).unwrap(), -fit.inertia);
         let quick = settings.compute_labels(false).fit(owned.points()).unwrap();
-        assert!(quick.labels.is_none() && close(quick.inertia, fit.inertia, 0.05));
+        assert!(quick.labels.is_none() && quick.model == fit.model);
     }
+}
+
+#[test]
+fn the_mean_of_equal_rows_is_that_row() {
+    let (points, settings) = (Points::new(&[0.1; 7], 1).unwrap(), MiniBatchKMeans::new(1));
+    assert_eq!(settings.fit(points).unwrap().model.centers.row(0), [0.1]);
+    let far = Model::new(Centers::new(vec![1e30], 1).unwrap(), Precision::Double);
+    assert_eq!(settings.partial_fit(Some(far), 0, points).unwrap().model.centers.row(0), [0.1]);
 }
 
 #[test]

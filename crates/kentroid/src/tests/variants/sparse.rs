@@ -32,7 +32,7 @@ fn every_fit_has_the_labels_and_distances_of_the_definition() {
         for (rows, cols, k) in [(40, 1, 3), (300, 70, 9), (200, 300, 24), (150, 20, 41)] {
             let (owned, effort) = (texts(shape, rows, cols, 5, rng), EFFORTS[rng.below(3)]);
             let init = [Init::KMeansPlusPlus, Init::Random, Init::Farthest][rng.below(3)].clone();
-            let kmeans = KMeans::new(k).init(init).n_init(1).effort(effort).max_iter(8);
+            let kmeans = KMeans::new(k).init(init).n_init(1).effort(effort).max_iter(30).tol(0.0);
             let (points, name) = (owned.points(), format!("{shape:?}, {rows} x {cols}, {kmeans:?}"));
             assert_eq!(Strategy::pick(points, k, false), Strategy::Sparse);
             let fit = same_everywhere(&name, |ctx| kmeans.fit_in(points, ctx));
@@ -68,4 +68,26 @@ fn predict_names_a_bad_value() {
     let points = Points::sparse(&[0, 1, 2], &[0, 1], &[1.0, f64::NAN], 2).unwrap();
     assert_refused(model.predict(points), "NaN at row 1, column 1");
     assert_refused(model.transform(points), "NaN at row 1, column 1");
+}
+
+#[test]
+fn rows_that_the_bound_skips_keep_the_right_label() {
+    let rng = &mut Rng::new(82);
+    for shape in SHAPES {
+        let owned = texts(shape, 400, 12, 20, rng);
+        let (points, start) = (owned.points(), Centers::at_rows(owned.points(), &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]));
+        crate::tests::everywhere(|ctx| {
+            let (data, rng) = (crate::fit::checked(points, 10, ctx)?, &mut Rng::new(83));
+            let (mut strategy, mut centers, mut labels) =
+                (Strategy::Sparse.prepare(&data, ctx)?, start.clone(), vec![0; 400]);
+            for step in 0..24 {
+                strategy.assign(&centers, &mut labels, ctx)?;
+                assert!((0..400).all(|row| labels[row] == nearest(points, row, &centers).0), "{shape:?}, step {step}");
+                // One center goes part of the way to a row: all of it, or down to the last bits.
+                let (row, share) = (points.dense_row(rng.below(400)), [1.0, 0.2, 0.03, 1e-3, 1e-8, 1e-15][step % 6]);
+                centers.row_mut(rng.below(10)).iter_mut().zip(row).for_each(|(c, x)| *c += share * (x - *c));
+            }
+            Ok(())
+        });
+    }
 }
