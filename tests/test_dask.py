@@ -23,7 +23,8 @@ GIVEN = {"n_clusters": 12, "init": X[:12], "max_iter": 6}
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
-    with LocalCluster(**options, dashboard_address=None) as cluster, Client(cluster, set_as_default=False) as client:
+    options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 

@@ -21,7 +21,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from sklearn.utils.validation import validate_data
 
 from kentroid import _kmeans, _native
-from kentroid._arrays import Data, Floats, as_matrix, as_rows, as_weights, float_type
+from kentroid._arrays import Data, Floats, as_centers, as_matrix, as_rows, as_weights, float_type
 from kentroid._parts import naming
 
 if TYPE_CHECKING:
@@ -186,7 +186,7 @@ def _apply(method: str, model: tuple[Floats, str, int], index: int, dtype: Any, 
     shapes = {"predict": block.shape[:1], "transform": (block.shape[0], len(centers)), "score": (1,)}
     out = np.zeros(shapes[method], dtype)
     if block.shape[0]:
-        native, rows = _native.Model(centers, metric), as_matrix(block)
+        native, rows = _native.Model(as_centers(centers, "centers"), metric), as_matrix(block)
         with naming(f"block {index}"):
             if method == "transform":
                 native.transform(as_rows(rows), out, threads)

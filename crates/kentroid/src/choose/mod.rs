@@ -11,7 +11,7 @@ use crate::points::{Owned, Survey};
 use crate::rng::Rng;
 use crate::variants::cosine::Measured;
 use crate::{Centers, Control, Fit, Init, KMeans, Model, Points, Result};
-use scan::{Scan, Tried};
+use scan::{Tried, scan};
 use std::ops::RangeInclusive;
 
 /// By default every k up to this is tried. Above, each probe is a quarter more than the last.
@@ -92,12 +92,7 @@ pub(crate) fn choose(settings: &KMeans, given: Points, ks: Option<&[usize]>, ctx
     let (settled, rows) = (largest.settled(given)?, Measured::for_fit(given, settings.metric, ctx)?);
     let (points, survey) = (rows.points(), surveyed(rows.points(), ctx)?);
 
-    let mut scan = Scan::new(settled.plan(), points, survey, ctx)?;
-    scan.descend(&candidates)?;
-    if ks.is_none() {
-        scan.refine()?;
-    }
-    let mut tried = scan.finish();
+    let mut tried = scan(settled.plan(), points, survey, &candidates, ks.is_none(), ctx)?;
     let solutions: Vec<_> = tried.iter().map(|tried| &tried.centers).collect();
     let silhouettes = silhouette::means(draw(points, survey, silhouette::rows(points)).points(), &solutions, ctx)?;
     tried.iter_mut().zip(silhouettes).for_each(|(tried, silhouette)| tried.score.silhouette = silhouette);

@@ -7,11 +7,19 @@ use super::{Score, rank};
 use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::effort::Plan;
+use crate::fit::checked;
+use crate::improve::sample::{self, Guide};
+use crate::improve::{self, Budget};
 use crate::kernel::exact::between;
 use crate::lloyd::{Outcome, Rules, normalize};
-use crate::points::Survey;
+use crate::points::{Owned, Survey};
 use crate::rng::Rng;
+use crate::shard::{Memory, Shard};
 use crate::{Centers, Points, Progress, Result};
+
+/// A sample has this many rows, and no fewer for each center of the largest k.
+const SAMPLE_ROWS: usize = 1 << 14;
+const CENTER_ROWS: usize = 64;
 
 /// One solution.
 pub(super) struct Tried {
@@ -59,7 +67,9 @@ impl Tried {
 pub(super) struct Scan<'a> {
     /// For the largest k.
     plan: Plan<'a>,
-    data: Dataset<'a>,
+    data: &'a Dataset<'a>,
+    /// Stands in for many rows while centers are sought. All rows are measured.
+    sample: Option<&'a Dataset<'a>>,
     whole: Whole,
     /// In rising order of k.
     tried: Vec<Tried>,
@@ -67,18 +77,48 @@ pub(super) struct Scan<'a> {
     ctx: Context<'a>,
 }
 
-impl<'a> Scan<'a> {
-    pub fn new(plan: Plan<'a>, points: Points<'a>, survey: Survey, ctx: Context<'a>) -> Result<Self> {
-        let data = Dataset::arranged(points, survey, plan.k, ctx)?;
-        let mut one = Plan { k: 1, ..plan };
-        one.lloyd.rules.fixed = 0;
-        let inertia = one.converge(&data, Centers::at_rows(data.points(), &[0]), ctx.silent())?.outcome.inertia;
-        let whole = Whole { rows: survey.copies.unwrap_or(survey.rows) as f64, inertia };
-        Ok(Self { plan, data, whole, tried: Vec::new(), rng: Rng::new(plan.seed), ctx })
+/// The solutions for these rising `ks`, and if `refined` for those around the best. `plan` is for the largest.
+pub(super) fn scan(
+    plan: Plan,
+    points: Points,
+    survey: Survey,
+    ks: &[usize],
+    refined: bool,
+    ctx: Context,
+) -> Result<Vec<Tried>> {
+    let (data, mut rng) = (&Dataset::arranged(points, survey, plan.k, ctx)?, Rng::new(plan.seed));
+    let rows = sample(plan, data, &mut rng, ctx.silent())?;
+    let sample = rows.as_ref().map(|rows| checked(rows.points(), plan.k, ctx)).transpose()?;
+    let mut one = Plan { k: 1, ..plan };
+    one.lloyd.rules.fixed = 0;
+    let inertia = one.converge(data, Centers::at_rows(data.points(), &[0]), ctx.silent())?.outcome.inertia;
+    let whole = Whole { rows: survey.copies.unwrap_or(survey.rows) as f64, inertia };
+    let mut scan = Scan { plan, data, sample: sample.as_ref(), whole, tried: Vec::new(), rng, ctx };
+    scan.descend(ks)?;
+    if refined {
+        scan.refine()?;
     }
+    Ok(scan.tried)
+}
 
+/// A sample that keeps rare distant groups, if the rows are many.
+fn sample(plan: Plan, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Option<Owned>> {
+    let (points, size) = (data.points(), (CENTER_ROWS * plan.k).max(SAMPLE_ROWS));
+    if points.rows() <= 2 * size {
+        return Ok(None);
+    }
+    let pilot = sample::draw(points, None, size / 4, rng);
+    let seeds = plan.seed_centers(&checked(pilot.points(), plan.k, ctx)?, 0, rng, ctx)?;
+    let mut shard = Memory::for_labels(data, plan.k, ctx);
+    shard.step(&seeds)?;
+    let (inertia, weights) = (shard.inertia(&seeds)?.value(), &shard.totals().weights());
+    let guide = Guide { labels: &shard.labels, distances: &shard.distances.unwrap_or_default(), weights, inertia };
+    Ok(Some(sample::draw(points, Some(guide), size, rng)))
+}
+
+impl Scan<'_> {
     /// Fits each of these rising numbers of clusters.
-    pub fn descend(&mut self, ks: &[usize]) -> Result<()> {
+    fn descend(&mut self, ks: &[usize]) -> Result<()> {
         for (done, &k) in (1..).zip(ks.iter().rev()) {
             self.fit(k)?;
             self.ctx.report(Progress::Search { done, total: ks.len() });
@@ -87,7 +127,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Halves the gaps beside the best k until both its neighbors have been tried.
-    pub fn refine(&mut self) -> Result<()> {
+    fn refine(&mut self) -> Result<()> {
         while let Some(best) = rank(&self.tried, |score| score.calinski_harabasz, |tried| tried.sound).first() {
             let at = self.place(best.score.k);
             let near = &self.tried[at.saturating_sub(1)..self.tried.len().min(at + 2)];
@@ -100,23 +140,31 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Vec<Tried> {
-        self.tried
-    }
-
     fn place(&self, k: usize) -> usize {
         self.tried.partition_point(|tried| tried.score.k < k)
     }
 
     fn fit(&mut self, k: usize) -> Result<()> {
         let (plan, at, ctx) = (Plan { k, ..self.plan }, self.place(k), self.ctx.silent());
-        let fixed = plan.lloyd.rules.fixed;
-        let start = match self.tried.get(at) {
-            Some(above) => merged(above, k, plan.lloyd.rules, ctx)?,
-            None => plan.seed_centers(&self.data, 0, &mut self.rng, ctx)?,
+        let (rules, rows) = (plan.lloyd.rules, self.sample.unwrap_or(self.data));
+        let mut centers = match self.tried.get(at) {
+            Some(above) => merged(above, k, rules, ctx)?,
+            None => plan.seed_centers(rows, 0, &mut self.rng, ctx)?,
         };
-        let outcome = plan.converge(&self.data, start, ctx)?.outcome;
-        self.tried.insert(at, Tried::new(outcome, fixed, self.whole));
+        let trials = improve::knob("CT", 0.5);
+        let budget = Budget {
+            trials,
+            patience: 0.0,
+            failures: improve::knob("CF", 2.0),
+            polish: false,
+            max_iter: plan.lloyd.max_iter.min(improve::knob("CI", 300.0) as usize),
+        };
+        let mut shard = Memory::new(rows, k, ctx)?;
+        improve::search(rows, &mut shard, &mut centers, rules, budget, &mut self.rng, ctx)?;
+        if self.sample.is_some() {
+            shard = Memory::for_labels(self.data, k, ctx);
+        }
+        self.tried.insert(at, Tried::new(rules.finish(&mut shard, centers)?, rules.fixed, self.whole));
         Ok(())
     }
 }

@@ -31,24 +31,26 @@ use crate::choose::{self, Choice};
 use crate::control::Context;
 use crate::error::require;
 use crate::fit::checked;
-use crate::lloyd::Lloyd;
+use crate::improve::{self, Patience};
+use crate::lloyd::Run;
 use crate::points::{Owned, Survey};
 use crate::rng::Rng;
-use crate::{Control, Effort, Error, Fit, Init, KMeans, Metric, Model, Precision, Result};
+use crate::{Control, Effort, Error, Fit, Init, KMeans, Metric, Model, Precision, Result, Stop};
 use pass::{Passes, Remote};
 use request::{Answer, Question};
 use sample::Sampling;
 
-/// A sample has at least this many rows, and under `auto` this many for each center.
+/// A sample has at least this many rows, and this many for each center: eight times as many under `best`.
 const SAMPLE_ROWS: usize = 1 << 16;
-const CENTER_ROWS: usize = 256;
+const CENTER_ROWS: usize = 128;
 /// A sample of wide rows stops at this many bytes, unless that leaves a center under [`FEW_CENTER_ROWS`].
 const SAMPLE_BYTES: usize = 128 << 20;
 const FEW_CENTER_ROWS: usize = 32;
 /// The share of a memory budget that a sample may take. The rest is for its copies, the search and the reader.
 const SAMPLE_SHARE: u64 = 6;
 /// After a search, passes go on while they lower inertia by more than this share.
-const MIN_GAIN: f64 = 2e-5;
+const AUTO_FALL: f64 = 5e-5;
+const BEST_FALL: f64 = 1e-7;
 
 type Read<'a> = dyn FnMut(&mut Pass) -> Result<()> + Send + 'a;
 
@@ -69,6 +71,8 @@ struct Surveyed {
     undirected: f64,
     /// Present if it was asked for.
     sample: Option<Owned>,
+    /// The sample is all the rows.
+    whole: bool,
 }
 
 impl<'a> Parts<'a> {
@@ -119,21 +123,33 @@ impl<'a> Parts<'a> {
     }
 
     fn fit_in(&mut self, settings: &KMeans, threads: Option<usize>, ctx: Context) -> Result<Fit> {
-        let Surveyed { survey, precision, undirected, sample } =
+        let Surveyed { survey, precision, undirected, sample, whole } =
             self.survey(settings, !matches!(settings.init, Init::Centers(_)), threads, ctx)?;
         let settled = settings.settled_for(self.count(), self.cols, precision)?;
         let plan = settled.plan();
-        let (mut centers, lloyd) = match (plan.init, sample) {
-            (Init::Centers(centers), _) => (centers.clone(), plan.lloyd),
+        let (lloyd, mut run) = (plan.lloyd, Run { iterations: 1, stop: Stop::Tolerance });
+        let mut centers = match (plan.init, sample) {
+            (Init::Centers(centers), _) => centers.clone(),
             (_, sample) => {
                 let sample = sample.ok_or(Error::ZeroWeights)?;
                 let solve = |ctx: Context| plan.solve(&checked(sample.points(), plan.k, ctx)?, ctx);
-                let found = pass::on_threads(threads, settings.work(sample.points()), ctx, solve)?.outcome;
-                (found.centers, after_search(plan.lloyd, plan.effort, found.inertia))
+                let found = pass::on_threads(threads, settings.work(sample.points()), ctx, solve)?;
+                run = if whole { found.run } else { run };
+                found.outcome.centers
             }
         };
         let mut shard = Remote::new(self.passes(settings.metric, threads, ctx), survey);
-        let run = lloyd.run(&mut shard, &mut centers, ctx)?;
+        match plan.effort {
+            _ if whole => {}
+            Effort::Textbook => run = lloyd.run(&mut shard, &mut centers, ctx)?,
+            Effort::Fast => {}
+            Effort::Auto | Effort::Best => {
+                let fall = if plan.effort == Effort::Auto { improve::knob("PFALL", AUTO_FALL) } else { BEST_FALL };
+                let patience = Patience { fall, max_iter: lloyd.max_iter, target: None };
+                run.iterations = improve::descend(&mut shard, &mut centers, lloyd.rules, patience, ctx)?.iterations;
+                run.stop = if run.iterations < lloyd.max_iter { Stop::Tolerance } else { Stop::MaxIter };
+            }
+        }
         shard.measure = true;
         let mut outcome = lloyd.rules.finish(&mut shard, centers)?;
         outcome.weights[0] += undirected;
@@ -181,14 +197,14 @@ impl<'a> Parts<'a> {
             sample = passes.ask(Question::Sample(sampling))?.sample.into_rows(cols);
         }
         let precision = if single { Precision::Single } else { Precision::Double };
-        Ok(Surveyed { survey, precision, undirected: undirected.value(), sample })
+        Ok(Surveyed { survey, precision, undirected: undirected.value(), sample, whole })
     }
 
     fn sample_size(&mut self, settings: &KMeans, row_bytes: usize) -> Result<usize> {
         let k = settings.k;
         let rows = k.saturating_mul(CENTER_ROWS).max(SAMPLE_ROWS);
+        let rows = if settings.effort == Effort::Best { rows.saturating_mul(8) } else { rows };
         let rows = rows.min((SAMPLE_BYTES / row_bytes).max(k.saturating_mul(FEW_CENTER_ROWS)));
-        let rows = if settings.effort == Effort::Fast { rows / 4 } else { rows };
         let room = self.memory.map_or(u64::MAX, |bytes| bytes / SAMPLE_SHARE / row_bytes as u64);
         self.sample_was_cut = room < self.rows.min(rows as u64);
         let least = self.rows.min(k.saturating_mul(4) as u64);
@@ -198,17 +214,5 @@ impl<'a> Parts<'a> {
             least.saturating_mul(SAMPLE_SHARE * row_bytes as u64).div_ceil(1 << 20)
         );
         Ok((rows as u64).min(room) as usize)
-    }
-}
-
-/// The passes over all rows that follow a fit to the sample, which estimated their inertia.
-fn after_search(lloyd: Lloyd, effort: Effort, inertia: f64) -> Lloyd {
-    let until =
-        |gain: f64| Lloyd { tol: if lloyd.tol > 0.0 { f64::MAX } else { 0.0 }, min_gain: gain * inertia, ..lloyd };
-    match effort {
-        Effort::Textbook => lloyd,
-        Effort::Fast => until(100.0 * MIN_GAIN),
-        Effort::Auto => until(MIN_GAIN),
-        Effort::Best => until(MIN_GAIN / 100.0),
     }
 }

@@ -100,10 +100,12 @@ impl<'a> Remote<'a> {
 
 impl Shard for Remote<'_> {
     fn step(&mut self, centers: &Centers) -> Result<()> {
+        // A descent asks for the inertia of its first step.
+        let measure = self.measure || self.totals.k() == 0;
         // Frees the last totals before the next are made.
         self.totals = Totals::new(&self.survey, 0, centers.cols());
-        let answer = self.label(centers, self.measure)?;
-        (self.totals, self.inertia) = (answer.totals, self.measure.then_some(answer.inertia));
+        let answer = self.label(centers, measure)?;
+        (self.totals, self.inertia) = (answer.totals, measure.then_some(answer.inertia));
         Ok(())
     }
 

@@ -8,7 +8,7 @@ mod values;
 pub(crate) use owned::Owned;
 pub(crate) use support::Support;
 pub(crate) use survey::Magnitudes;
-pub use survey::Survey;
+pub(crate) use survey::Survey;
 pub use values::Element;
 pub(crate) use values::{Storage, Stored, Values, typed, wide};
 

@@ -23,7 +23,7 @@ impl Magnitudes {
 
 /// What one pass learns about the rows of positive weight. Surveys of parts merge in any order.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Survey {
+pub(crate) struct Survey {
     pub(crate) rows: u64,
     pub(crate) values: Magnitudes,
     /// Significant bits of the element type.

@@ -7,6 +7,6 @@ mod ladder;
 mod scalar;
 mod totals;
 
-pub use scalar::ExactSum;
-pub use totals::Totals;
+pub(crate) use scalar::ExactSum;
+pub(crate) use totals::Totals;
 pub(crate) use totals::UNLABELED;

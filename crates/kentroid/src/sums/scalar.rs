@@ -5,7 +5,7 @@ const BINS: usize = 66;
 
 /// A sum of weighted squared distances, without rounding.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct ExactSum {
+pub(crate) struct ExactSum {
     bins: Vec<i128>,
 }
 

@@ -31,7 +31,7 @@ struct Layout {
 
 /// The weight and weighted sum of every cluster. Totals of parts merge in any order to the same bits.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Totals {
+pub(crate) struct Totals {
     layout: Layout,
     /// For each cluster, `cols` sums for each rung, then the rungs of its weight.
     table: Vec<f64>,
