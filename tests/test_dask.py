@@ -30,7 +30,7 @@ def client():
 
 @pytest.fixture
 def cluster(client):
-    with dask.config.set(scheduler=client):
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         yield client
 
 
@@ -68,7 +68,7 @@ def test_a_worker_killed_during_the_fit_changes_nothing(cluster, monkeypatch):
 
     monkeypatch.setattr(kentroid.dask, "_pass", pass_that_kills)
     assert_same_bits(KMeans(**GIVEN).fit(da.from_array(X, chunks=250) + 0), kentroid.KMeans(**GIVEN).fit(X))
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=120)
     assert len(passes) > 4
     assert victim not in cluster.run(os.getpid).values()
 
