@@ -196,9 +196,9 @@ pub struct Resources {
     /// How many threads to use [default: OMP_NUM_THREADS, or all cores]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
     pub threads: Option<usize>,
-    /// Stream data that does not fit in this much memory, such as 500M or 4G [default: what is free]
+    /// Stream data that does not fit in this much memory, such as 500M or 4G [default: the machine's or the container's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
-    pub memory: Option<usize>,
+    pub memory: Option<u64>,
 }
 
 #[derive(Args)]
@@ -292,11 +292,11 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
         .ok_or("try utf-8, utf-16le, windows-1252, windows-1251, gbk, big5, shift_jis or euc-kr")
 }
 
-fn size(text: &str) -> Result<usize, &'static str> {
-    const HELP: &str = "give a size of at least 16M, such as 500M or 4G";
+fn size(text: &str) -> Result<u64, &'static str> {
+    const HELP: &str = "give a size of at least 1M, such as 500M or 4G";
     let text = text.to_ascii_uppercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let power = ["", "K", "M", "G", "T"].iter().position(|&p| p == unit.trim_end_matches(['I', 'B']));
     let bytes = number.trim().parse::<f64>().or(Err(HELP))? * 1024_f64.powi(power.ok_or(HELP)? as i32);
-    if bytes >= f64::from(16 << 20) { Ok(bytes as usize) } else { Err(HELP) }
+    if bytes >= f64::from(1 << 20) { Ok(bytes as u64) } else { Err(HELP) }
 }

@@ -9,11 +9,12 @@ mod commands;
 mod dataset;
 mod explain;
 mod guard;
+mod labels;
 mod limits;
 mod machine;
-mod mapping;
 mod output;
 mod status;
+mod store;
 mod table;
 mod text;
 

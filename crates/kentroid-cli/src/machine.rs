@@ -1,11 +1,15 @@
 //! The threads and the memory that a command may use.
 
-use std::sync::Mutex;
-use std::thread::{self};
+use std::sync::{Mutex, OnceLock};
+use std::thread;
 
-use anyhow::{Context, Result};
-use bytes::Bytes;
-use memmap2::MmapMut;
+use anyhow::Result;
+use kentroid::parts;
+
+use crate::store::Buffer;
+
+/// So few bytes fit under any limit, which spares a small table the time to ask the system for it.
+const ALWAYS_HELD: usize = 1 << 20;
 
 /// A number of threads and a memory budget.
 ///
@@ -13,12 +17,15 @@ use memmap2::MmapMut;
 /// start further parts meanwhile, and hold them all in memory.
 pub struct Machine {
     threads: usize,
-    memory: usize,
+    memory: OnceLock<u64>,
 }
 
 impl Machine {
-    pub fn new(threads: Option<usize>, memory: Option<usize>) -> Self {
-        Self { threads: threads.unwrap_or_else(kentroid::default_threads), memory: memory.unwrap_or(usize::MAX) }
+    pub fn new(threads: Option<usize>, memory: Option<u64>) -> Self {
+        Self {
+            threads: threads.unwrap_or_else(kentroid::default_threads),
+            memory: memory.map_or_else(OnceLock::new, OnceLock::from),
+        }
     }
 
     pub fn threads(&self) -> usize {
@@ -60,17 +67,25 @@ impl Machine {
         })
     }
 
-    /// Whether this many bytes of rows leave room for the work on them.
-    pub fn holds(&self, bytes: usize) -> bool {
-        bytes <= self.memory / 3
+    /// The most bytes that the process may use.
+    pub fn memory(&self) -> u64 {
+        *self.memory.get_or_init(parts::memory_limit)
     }
 
-    /// Zeroed room for `count` values of `size` bytes: in memory if it fits, else in a temporary file.
-    pub fn buffer(&self, count: usize, size: usize) -> Result<Buffer> {
+    /// Whether this many bytes of rows leave room for the work on them.
+    pub fn holds(&self, bytes: usize) -> bool {
+        bytes < ALWAYS_HELD || parts::fits(bytes as u64, self.memory())
+    }
+
+    /// How many bytes of rows to stream at a time.
+    pub fn chunk_bytes(&self) -> usize {
+        (self.memory() / 32).clamp(1 << 18, 16 << 20) as usize
+    }
+
+    /// Room for `count` values of `size` bytes: in memory if that holds it `times` over, else on disk.
+    pub fn buffer(&self, count: usize, size: usize, times: usize) -> Result<Buffer> {
         let len = count.saturating_mul(size);
-        let map = if self.holds(len) { anonymous(len) } else { crate::mapping::temporary(len) };
-        let map = map.with_context(|| format!("cannot make room for {} MB of numbers", len >> 20))?;
-        Ok(Buffer { map, len })
+        if self.holds(len.saturating_mul(times)) { Buffer::in_memory(len) } else { Buffer::on_disk(len) }
     }
 }
 
@@ -80,38 +95,4 @@ fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
         (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
-}
-
-fn anonymous(len: usize) -> std::io::Result<MmapMut> {
-    let map = MmapMut::map_anon(len)?;
-    // Fresh memory is several times faster to touch in huge pages. Without them it still works.
-    #[cfg(target_os = "linux")]
-    let _ = map.advise(memmap2::Advice::HugePage);
-    Ok(map)
-}
-
-/// Page-aligned room for numbers.
-pub struct Buffer {
-    map: MmapMut,
-    len: usize,
-}
-
-impl Buffer {
-    pub fn values<T: bytemuck::Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&self.map[..self.len])
-    }
-
-    pub fn values_mut<T: bytemuck::Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.map[..self.len])
-    }
-
-    pub fn into_bytes(self) -> Bytes {
-        Bytes::from_owner(self.map).slice(..self.len)
-    }
-}
-
-/// Cuts `values` into consecutive pieces of these lengths.
-pub fn pieces<T>(mut values: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
-    let next = |length| values.split_off_mut(..length).expect("the lengths add up to the whole");
-    lengths.into_iter().map(next).collect()
 }

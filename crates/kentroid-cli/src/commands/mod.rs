@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod blobs;
+mod cluster;
 pub mod fit;
 pub mod palette;
 pub mod predict;

@@ -1,10 +1,11 @@
-//! `kentroid predict`: labels rows a block at a time, so only the labels are ever held in full.
+//! `kentroid predict`: labels rows a block at a time, so the input may be of any size.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use kentroid::{Control, Model, ModelFile, Points};
+use kentroid::prepare::Prepared;
+use kentroid::{Assignment, Control, Model, ModelFile, Points};
 use serde::Serialize;
 
 use crate::args::Predict;
@@ -14,14 +15,12 @@ use crate::dataset::matrix::Matrix;
 use crate::dataset::survey::labelled_totals;
 use crate::dataset::{Input, matching};
 use crate::explain::summary;
-use crate::machine::{Machine, pieces};
+use crate::labels::{Labelling, Labels};
+use crate::machine::Machine;
 use crate::output::files::{self, Files};
-use crate::output::{Format, Labels, RowWriter};
+use crate::output::{Format, RowWriter};
 use crate::status::Status;
 use crate::text;
-
-/// The rows of an array are labelled this many bytes at a time.
-const CHUNK_BYTES: usize = 16 << 20;
 
 #[derive(Serialize)]
 struct Outcome {
@@ -46,15 +45,18 @@ pub fn run(options: &Predict) -> Result<()> {
     let input = Input::open(&options.data, &options.reading, Some(&file), &machine)?;
     let writer = target.map(|path| RowWriter::new(path, &input, &machine)).transpose()?;
 
-    status.stage("Labelling", Some(input.table.rows()));
-    let mut labels = Labels::skipped(input.table.rows(), true);
-    let labeller = Labeller { model: &file.model, input: &input, machine: &machine, status: &status };
+    let labelling = Labelling::new(input.table.rows(), true, &machine)?;
     let matrix = if file.preparation.is_none() { input.plain_matrix(&machine)? } else { None };
     let (columns, gaps) = match matrix {
-        Some(matrix) => labeller.array(&matrix, &mut labels).map(|()| (input.table.names.clone(), Vec::new()))?,
-        None => labeller.table(&file, &mut labels)?,
+        Some(matrix) => {
+            let set = |rows, found: Assignment| labelling.set(rows, &found.labels, &found.distances);
+            label_matrix(&file.model, &matrix, &input, &machine, &status, set)?;
+            (input.table.names.clone(), Vec::new())
+        }
+        None => label_table(&file, &input, &labelling, &machine, &status)?,
     };
-    let outcome = Outcome::new(&labels, file.model.centers.k(), columns, gaps);
+    let labels = labelling.finish();
+    let outcome = Outcome::new(&labels, file.model.centers.k(), columns, gaps)?;
     let account = gaps::sentences(&outcome.gaps);
     ensure!(outcome.rows > 0, "every row of {} was skipped\n  {}", input.table.name(), account.join("\n  "));
 
@@ -73,73 +75,61 @@ pub fn run(options: &Predict) -> Result<()> {
 }
 
 impl Outcome {
-    fn new(labels: &Labels, k: usize, columns: Vec<String>, gaps: Vec<Gap>) -> Self {
-        let mut sizes = vec![0; k];
-        labels.clusters.iter().filter(|&&cluster| cluster >= 0).for_each(|&cluster| sizes[cluster as usize] += 1);
-        let (rows, inertia) = (sizes.iter().sum(), labels.distances.iter().map(|distance| distance * distance).sum());
-        Self { k, inertia, rows, rows_skipped: labels.clusters.len() - rows, columns, sizes, gaps }
-    }
-}
-
-struct Labeller<'a> {
-    model: &'a Model,
-    input: &'a Input,
-    machine: &'a Machine,
-    status: &'a Status,
-}
-
-impl Labeller<'_> {
-    /// Each row's cluster and distance.
-    fn label(&self, points: Points, threads: usize) -> kentroid::Result<impl Iterator<Item = (i32, f64)> + use<>> {
-        let found = self.model.assign_with(points, Control::new().threads(threads))?;
-        Ok(found.labels.into_iter().zip(found.distances).map(|(label, squared)| (label as i32, squared.sqrt())))
-    }
-
-    fn array(&self, matrix: &Matrix, labels: &mut Labels) -> Result<()> {
-        let (name, needed) = (self.input.table.name(), self.model.centers.cols());
-        ensure!(
-            matrix.cols == needed,
-            "{name} has {}, but the model has {needed}",
-            text::counted(matrix.cols, "column")
-        );
-        let label = |rows: Range<usize>| self.label(matrix.points(rows)?, self.machine.threads());
-        for rows in matrix.ranges(CHUNK_BYTES) {
-            let found = label(rows.clone()).map_err(|error| self.input.explain(error, |row| rows.start + row))?;
-            for (row, label) in rows.clone().zip(found) {
-                (labels.clusters[row], labels.distances[row]) = label;
-            }
-            self.status.advance(rows.len());
-        }
-        Ok(())
-    }
-
-    /// Returns the names of the columns that were used, and the account of gaps.
-    fn table(&self, file: &ModelFile, labels: &mut Labels) -> Result<(Vec<String>, Vec<Gap>)> {
-        let (input, table) = (self.input, &self.input.table);
-        let preparation = &matching::preparation(file, input);
-        let (places, totals) = (&matching::places(input, preparation)?, &labelled_totals(table)?);
-        let extractor = Extractor { input, preparation, places, totals, weights: None, survey: None };
-        // Parts are prepared side by side, and the library spreads each block over all the threads.
-        let lengths = || table.parts.iter().map(|part| part.rows.len());
-        let targets = pieces(&mut labels.clusters, lengths()).into_iter().zip(pieces(&mut labels.distances, lengths()));
-        let by_part = self.machine.try_map(table.parts.iter().zip(targets), |(part, (clusters, distances))| {
-            let mut slots = clusters.iter_mut().zip(distances);
-            extractor.part(part, |prepared| {
-                let mut kept = prepared.kept.iter().zip(&mut slots).filter(|&(&kept, _)| kept).map(|(_, slot)| slot);
-                if !prepared.values.is_empty() {
-                    let points = Points::new(&prepared.values, preparation.width())?;
-                    for (label, (cluster, distance)) in self.label(points, self.machine.threads())?.zip(&mut kept) {
-                        (*cluster, *distance) = label;
-                    }
-                }
-                // Passes the slots of any skipped rows at the end of the block.
-                kept.for_each(drop);
-                self.status.advance(prepared.kept.len());
-                Ok(())
-            })
+    fn new(labels: &Labels, k: usize, columns: Vec<String>, gaps: Vec<Gap>) -> Result<Self> {
+        let (mut sizes, mut inertia) = (vec![0; k], 0.0);
+        labels.for_each(|labelled| {
+            sizes[labelled.cluster] += 1;
+            inertia += labelled.distance * labelled.distance;
         })?;
-        let mut gaps = Gaps::default();
-        by_part.into_iter().for_each(|part| gaps.merge(part));
-        Ok((places.iter().map(|&place| table.names[place].clone()).collect(), gaps.describe(table)?))
+        let rows = sizes.iter().sum();
+        Ok(Self { k, inertia, rows, rows_skipped: labels.rows - rows, columns, sizes, gaps })
     }
+}
+
+/// Hands `take` the labels of a matrix's rows, a chunk at a time.
+pub fn label_matrix(
+    model: &Model,
+    matrix: &Matrix,
+    input: &Input,
+    machine: &Machine,
+    status: &Status,
+    take: impl Fn(Range<usize>, Assignment) -> Result<()>,
+) -> Result<()> {
+    let (name, needed) = (input.table.name(), model.centers.cols());
+    ensure!(matrix.cols == needed, "{name} has {}, but the model has {needed}", text::counted(matrix.cols, "column"));
+    status.stage("Labelling", Some(matrix.rows()));
+    matrix.stream(machine, |chunk| {
+        let chunk = chunk?;
+        let found =
+            chunk.points(None).and_then(|points| model.assign_with(points, Control::new().threads(machine.threads())));
+        status.advance(chunk.rows.len());
+        take(chunk.rows.clone(), found.map_err(|error| input.explain(error, |row| chunk.rows.start + row))?)
+    })
+}
+
+/// Returns the names of the columns that were used, and the account of gaps.
+fn label_table(
+    file: &ModelFile,
+    input: &Input,
+    labelling: &Labelling,
+    machine: &Machine,
+    status: &Status,
+) -> Result<(Vec<String>, Vec<Gap>)> {
+    let (table, preparation) = (&input.table, &matching::preparation(file, input));
+    let (places, totals) = (&matching::places(input, preparation)?, &labelled_totals(table)?);
+    let extractor = Extractor { input, preparation, places, totals, weights: None, survey: None };
+    status.stage("Labelling", Some(table.rows()));
+    let label = |first: usize, prepared: Prepared| {
+        status.advance(prepared.kept.len());
+        if prepared.values.is_empty() {
+            return Ok(());
+        }
+        let points = Points::new(&prepared.values, preparation.width())?;
+        let found = file.model.assign_with(points, Control::new().threads(machine.threads()))?;
+        let rows = (first..).zip(prepared.kept).filter(|&(_, kept)| kept).map(|(row, _)| row);
+        labelling.set(rows, &found.labels, &found.distances)
+    };
+    let mut gaps = Gaps::default();
+    machine.try_map(&table.parts, |part| extractor.part(part, label))?.into_iter().for_each(|part| gaps.merge(part));
+    Ok((places.iter().map(|&place| table.names[place].clone()).collect(), gaps.describe(table)?))
 }

@@ -30,7 +30,7 @@ impl<'a> Start<'a> {
             "--init takes k-means++, random, farthest or a file, and there is no file {}",
             input::name(path)
         );
-        let bytes = input::bytes(path).with_context(|| format!("cannot read {}", input::name(path)))?;
+        let bytes = input::open(path).with_context(|| format!("cannot read {}", input::name(path)))?.start(16)?;
         Ok(if ModelFile::recognizes(&bytes) {
             Self::Model(Box::new(super::load_model(path)?))
         } else {

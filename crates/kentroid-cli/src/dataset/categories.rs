@@ -1,6 +1,7 @@
 //! Counts the values of text columns.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use kentroid::prepare::{Preparation, key};
@@ -29,15 +30,18 @@ impl Categories {
         columns: &[usize],
         rules: &Preparation,
         groups: usize,
-        group: impl Fn(usize) -> Option<usize>,
+        group_of: impl Fn(Range<usize>) -> Result<Vec<Option<usize>>>,
     ) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = columns.iter().map(|_| Self::default()).collect();
         let mut blocks = table.read_all();
         while !all.iter().all(Self::has_too_many) {
             let Some(rows) = blocks.next().transpose()? else { break };
+            let group_of = group_of(rows.range.clone())?;
             for (&column, found) in columns.iter().zip(&mut all) {
                 for (row, cell) in rows.range.clone().zip(rows.column(column)) {
-                    let Some(group) = group(row).filter(|_| !found.has_too_many()) else { continue };
+                    let Some(group) = group_of[row - rows.range.start].filter(|_| !found.has_too_many()) else {
+                        continue;
+                    };
                     let text = cell.text();
                     if rules.is_missing_category(&text) {
                         found.missing.push(row);

@@ -30,23 +30,26 @@ pub struct Extractor<'a> {
 }
 
 impl Extractor<'_> {
-    /// Hands the prepared rows of a part to `take`, a block at a time.
-    pub fn part(&self, part: &Part, mut take: impl FnMut(Prepared) -> Result<()>) -> Result<Gaps> {
+    /// Hands the prepared rows of a part to `take`, a block at a time, with its first row.
+    pub fn part(&self, part: &Part, mut take: impl FnMut(usize, Prepared) -> Result<()>) -> Result<Gaps> {
         let mut gaps = Gaps::default();
         let only_numbers = self.preparation.columns.iter().all(|column| matches!(column.coding, Coding::Number(_)));
         if let Some(survey) = self.survey.filter(|_| only_numbers) {
-            let step = (CHUNK_VALUES / self.places.len()).max(16);
+            let step = (CHUNK_VALUES / self.places.len()).max(256);
             for start in part.rows.clone().step_by(step) {
                 let rows = start..part.rows.end.min(start + step);
-                let stored = |&place: &usize| Values::Numbers(survey.values(place)[rows.clone()].into());
-                take(self.prepare(&self.places.iter().map(stored).collect::<Vec<_>>(), rows.clone(), &mut gaps)?)?;
+                let windows =
+                    self.places.iter().map(|&place| survey.window(place, rows.clone())).collect::<Result<Vec<_>>>()?;
+                let columns: Vec<Values> = windows.iter().map(|window| Values::Numbers(window[..].into())).collect();
+                take(start, self.prepare(&columns, rows, &mut gaps)?)?;
             }
         } else {
             for rows in self.input.table.read(part) {
                 let rows = rows?;
                 let columns = self.preparation.columns.iter().zip(self.places);
                 let values = columns.map(|(column, &place)| self.values(&rows, &column.coding, place));
-                take(self.prepare(&values.collect::<Result<Vec<_>>>()?, rows.range.clone(), &mut gaps)?)?;
+                let values = values.collect::<Result<Vec<_>>>()?;
+                take(rows.range.start, self.prepare(&values, rows.range.clone(), &mut gaps)?)?;
             }
         }
         Ok(gaps)

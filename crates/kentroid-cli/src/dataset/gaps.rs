@@ -81,31 +81,36 @@ impl Gaps {
     }
 }
 
-impl Gap {
-    /// `24 rows skipped: "Income" is missing (line 12, line 29, line 45, ...)`
-    pub fn sentence(&self) -> String {
-        let (rows, column) = (text::counted(self.rows, "row"), text::quoted(self.column.as_deref().unwrap_or("")));
-        let what = match self.cause {
-            Cause::Totals => "it holds totals".into(),
-            Cause::NotANumber => format!("{column} is not a number"),
-            Cause::Missing => format!("{column} is missing"),
-            Cause::MissingCode => format!("{column} holds a code for missing"),
-            Cause::Unseen => {
-                return format!("{rows} with a {column} that the model has not seen, counted as none of its values");
-            }
-        };
-        let more = if self.rows > self.first.len() { ", ..." } else { "" };
-        let places = if self.first.is_empty() { String::new() } else { format!(" ({}{more})", self.first.join(", ")) };
-        format!("{rows} {}: {what}{places}", if self.skipped { "skipped" } else { "filled with the mean" })
-    }
+/// `24 rows skipped: "Income" is missing (line 12, line 29, line 45, ...)`, for gaps that differ
+/// only in their columns.
+fn sentence(gaps: &[Gap]) -> String {
+    let Gap { cause, rows, skipped, first, .. } = &gaps[0];
+    let columns = text::names(&gaps.iter().filter_map(|gap| gap.column.clone()).collect::<Vec<_>>());
+    let (count, is) = (text::counted(*rows, "row"), if gaps.len() == 1 { "is" } else { "are" });
+    let what = match cause {
+        Cause::Totals => "totals".into(),
+        Cause::NotANumber => format!("{columns} {is} not a number"),
+        Cause::Missing => format!("{columns} {is} missing"),
+        Cause::MissingCode => format!("{columns} {is} coded as missing"),
+        Cause::Unseen => {
+            return format!("{count} with a value of {columns} that the model has not seen, coded as all zeros");
+        }
+    };
+    let more = if *rows > first.len() { ", ..." } else { "" };
+    let places = if first.is_empty() { String::new() } else { format!(" ({}{more})", first.join(", ")) };
+    format!("{count} {}: {what}{places}", if *skipped { "skipped" } else { "filled with the mean" })
 }
 
 /// The account in at most about twenty lines.
 pub fn sentences(gaps: &[Gap]) -> Vec<String> {
     const MOST: usize = 20;
-    let mut lines: Vec<String> = gaps.iter().take(MOST).map(Gap::sentence).collect();
-    if gaps.len() > MOST {
-        lines.push(format!("and {} like these, which --json lists", text::counted(gaps.len() - MOST, "more cause")));
+    let same = |a: &Gap, b: &Gap| {
+        !a.first.is_empty() && (a.cause, a.rows, a.skipped, &a.first) == (b.cause, b.rows, b.skipped, &b.first)
+    };
+    let mut groups = gaps.chunk_by(same);
+    let mut lines: Vec<String> = groups.by_ref().take(MOST).map(sentence).collect();
+    if let more @ 1.. = groups.count() {
+        lines.push(format!("and {} like these, which --json lists", text::counted(more, "more cause")));
     }
     lines
 }

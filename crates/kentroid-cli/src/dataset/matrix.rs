@@ -1,6 +1,8 @@
 //! The rows that are clustered, in the number type in which they came.
 
+use std::io;
 use std::ops::Range;
+use std::sync::mpsc;
 
 use anyhow::Result;
 use bytemuck::cast_slice;
@@ -8,7 +10,8 @@ use bytes::Bytes;
 use half::f16;
 use kentroid::Points;
 
-use crate::machine::{Machine, pieces};
+use crate::machine::Machine;
+use crate::store::{Buffer, Store};
 use crate::table::npy::Array;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,22 +44,18 @@ impl Element {
         array.is_native().then_some(element)
     }
 
-    /// Stores `values` as this type, which is one of the two widest.
-    pub fn store(self, values: impl Iterator<Item = f64>, bytes: &mut [u8]) {
-        if self == Self::F32 {
-            bytemuck::cast_slice_mut(bytes)
-                .iter_mut()
-                .zip(values)
-                .for_each(|(to, from): (&mut f32, _)| *to = from as f32);
-        } else {
-            bytemuck::cast_slice_mut(bytes).iter_mut().zip(values).for_each(|(to, from): (&mut f64, _)| *to = from);
+    /// Writes `values` as this type, which is one of the two widest.
+    pub fn write(self, buffer: &Buffer, at: usize, values: &[f64]) -> Result<()> {
+        match self {
+            Self::F32 => buffer.write(at, &values.iter().map(|&value| value as f32).collect::<Vec<_>>()),
+            _ => buffer.write(at, values),
         }
     }
 }
 
-/// Row after row, in one or more pieces of memory or of mapped files.
+/// Row after row, in one or more pieces.
 pub struct Matrix {
-    pieces: Vec<Bytes>,
+    pieces: Vec<Store>,
     /// The row after the last of each piece.
     ends: Vec<usize>,
     element: Element,
@@ -64,8 +63,8 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn new(pieces: Vec<Bytes>, element: Element, cols: usize) -> Self {
-        let add = |end: &mut usize, piece: &Bytes| {
+    pub fn new(pieces: Vec<Store>, element: Element, cols: usize) -> Self {
+        let add = |end: &mut usize, piece: &Store| {
             *end += piece.len() / (cols * element.size());
             Some(*end)
         };
@@ -80,14 +79,14 @@ impl Matrix {
             return Ok(Self::new(arrays.iter().map(|array| array.data.clone()).collect(), element, cols));
         }
         let element = if arrays.iter().all(|array| array.dtype == (b'f', 4)) { Element::F32 } else { Element::F64 };
-        let parts: Vec<_> = arrays.iter().flat_map(|&array| array.parts().map(move |rows| (array, rows))).collect();
-        let mut buffer = machine.buffer(arrays.iter().map(|array| array.rows * cols).sum(), element.size())?;
-        let targets = pieces(buffer.values_mut(), parts.iter().map(|(_, rows)| rows.len() * cols * element.size()));
-        machine.map(parts.into_iter().zip(targets), |((array, rows), target)| {
-            let cells = rows.flat_map(|row| (0..cols).map(move |column| array.cell(row, column)));
-            element.store(cells.filter_map(|cell| cell.stored_number()), target);
-        });
-        Ok(Self::new(vec![buffer.into_bytes()], element, cols))
+        let (mut parts, mut end) = (Vec::new(), 0);
+        for array in arrays {
+            parts.extend(array.parts().enumerate().map(|(part, rows)| (array, part, end + rows.start * cols)));
+            end += array.rows * cols;
+        }
+        let buffer = machine.buffer(end, element.size(), 1)?;
+        machine.try_map(parts, |(array, part, at)| element.write(&buffer, at, &array.block(part)?.numbers()))?;
+        Ok(Self::new(vec![buffer.finish()], element, cols))
     }
 
     pub fn rows(&self) -> usize {
@@ -102,14 +101,18 @@ impl Matrix {
         self.cols * self.element.size()
     }
 
-    /// Copies the pieces into one, so that the library can have all the rows at once.
-    pub fn join(&mut self, machine: &Machine) -> Result<()> {
-        if self.pieces.len() > 1 {
-            let mut buffer = machine.buffer(self.bytes(), 1)?;
-            let targets = pieces(buffer.values_mut::<u8>(), self.pieces.iter().map(Bytes::len));
-            machine.map(targets.into_iter().zip(&self.pieces), |(target, piece)| target.copy_from_slice(piece));
-            *self = Self::new(vec![buffer.into_bytes()], self.element, self.cols);
-        }
+    /// Brings all the rows into one piece of memory: by mapping a single file, or by copying several.
+    pub fn gather(&mut self, machine: &Machine) -> Result<()> {
+        let whole = match self.pieces.as_slice() {
+            [only] => only.load()?.into(),
+            _ => {
+                let buffer = Buffer::in_memory(self.bytes())?;
+                let copy = |rows: Range<usize>| buffer.write(rows.start * self.row_bytes(), &self.piece(rows).load()?);
+                machine.try_map(self.ranges(4 << 20), copy)?;
+                buffer.finish()
+            }
+        };
+        *self = Self::new(vec![whole], self.element, self.cols);
         Ok(())
     }
 
@@ -122,26 +125,62 @@ impl Matrix {
         starts.zip(&self.ends).flat_map(cut).collect()
     }
 
-    fn slice(&self, rows: Range<usize>) -> &[u8] {
+    fn piece(&self, rows: Range<usize>) -> Store {
         let piece = self.ends.partition_point(|&end| end <= rows.start);
         let start = self.pieces[piece].len() - (self.ends[piece] - rows.start) * self.row_bytes();
-        &self.pieces[piece][start..][..rows.len() * self.row_bytes()]
+        self.pieces[piece].slice(start..start + rows.len() * self.row_bytes())
     }
 
     /// Some rows of one piece.
-    pub fn points(&self, rows: Range<usize>) -> kentroid::Result<Points<'_>> {
-        let bytes = self.slice(rows);
-        match self.element {
-            Element::F64 => Points::new(cast_slice::<_, f64>(bytes), self.cols),
-            Element::F32 => Points::new(cast_slice::<_, f32>(bytes), self.cols),
-            Element::F16 => Points::new(cast_slice::<_, f16>(bytes), self.cols),
-            Element::U8 => Points::new(bytes, self.cols),
-        }
+    pub fn chunk(&self, rows: Range<usize>) -> io::Result<Chunk> {
+        Ok(Chunk { bytes: self.piece(rows.clone()).load()?, rows, element: self.element, cols: self.cols })
     }
 
-    /// Replaces the contents of `values` with one row.
+    pub fn row(&self, row: usize) -> io::Result<Vec<f64>> {
+        let mut values = Vec::new();
+        self.chunk(row..row + 1)?.read_row(row, &mut values);
+        Ok(values)
+    }
+
+    /// Visits all the rows in order, while another thread reads ahead.
+    pub fn stream<E>(
+        &self,
+        machine: &Machine,
+        mut visit: impl FnMut(io::Result<Chunk>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let ranges = self.ranges(machine.chunk_bytes());
+        let (sender, chunks) = mpsc::sync_channel(1);
+        std::thread::scope(|scope| {
+            scope.spawn(move || ranges.into_iter().all(|rows| sender.send(self.chunk(rows)).is_ok()));
+            chunks.into_iter().try_for_each(&mut visit)
+        })
+    }
+}
+
+/// Consecutive rows, in memory.
+pub struct Chunk {
+    pub rows: Range<usize>,
+    bytes: Bytes,
+    element: Element,
+    cols: usize,
+}
+
+impl Chunk {
+    /// `weights` are those of all the matrix's rows.
+    pub fn points<'a>(&'a self, weights: Option<&'a [f64]>) -> kentroid::Result<Points<'a>> {
+        let points = match self.element {
+            Element::F64 => Points::new(cast_slice::<_, f64>(&self.bytes), self.cols),
+            Element::F32 => Points::new(cast_slice::<_, f32>(&self.bytes), self.cols),
+            Element::F16 => Points::new(cast_slice::<_, f16>(&self.bytes), self.cols),
+            Element::U8 => Points::new(&self.bytes[..], self.cols),
+        }?;
+        weights.map_or(Ok(points), |weights| points.weighted(&weights[self.rows.clone()]))
+    }
+
+    /// Replaces the contents of `values` with one of the matrix's rows.
     pub fn read_row(&self, row: usize, values: &mut Vec<f64>) {
-        let bytes = self.slice(row..row + 1);
+        let size = self.cols * self.element.size();
+        let bytes = &self.bytes[(row - self.rows.start) * size..][..size];
         values.clear();
         match self.element {
             Element::F64 => values.extend_from_slice(cast_slice(bytes)),
@@ -149,5 +188,34 @@ impl Matrix {
             Element::F16 => values.extend(cast_slice(bytes).iter().map(|&x: &f16| f64::from(x))),
             Element::U8 => values.extend(bytes.iter().map(|&x| f64::from(x))),
         }
+    }
+}
+
+/// The weighted mean and deviation of each column, by Welford's update, which stays exact far from
+/// the origin.
+pub struct Spread {
+    total: f64,
+    moments: Vec<(f64, f64)>,
+}
+
+impl Spread {
+    pub fn new(cols: usize) -> Self {
+        Self { total: 0.0, moments: vec![(0.0, 0.0); cols] }
+    }
+
+    pub fn add(&mut self, row: &[f64], weight: f64) {
+        if weight > 0.0 {
+            self.total += weight;
+            let share = weight / self.total;
+            for ((mean, squares), value) in self.moments.iter_mut().zip(row) {
+                let before = value - *mean;
+                *mean += before * share;
+                *squares += weight * before * (value - *mean);
+            }
+        }
+    }
+
+    pub fn finish(self) -> Vec<(f64, f64)> {
+        self.moments.into_iter().map(|(mean, squares)| (mean, (squares / self.total).sqrt())).collect()
     }
 }

@@ -22,11 +22,11 @@ use kentroid::prepare::{Coding, Number, Scale};
 
 use self::extract::Extractor;
 use self::gaps::{Gap, Gaps};
-use self::matrix::{Element, Matrix};
+use self::matrix::{Element, Matrix, Spread};
 use self::numbers::NumberReader;
 use self::plan::Plan;
 use crate::args::{Columns, Reading};
-use crate::machine::{Buffer, Machine, pieces};
+use crate::machine::Machine;
 use crate::table::{Format, Table};
 
 /// A table, and how to read its numbers.
@@ -80,8 +80,8 @@ pub struct Dataset {
     pub matrix: Matrix,
     /// The weight of each row of the matrix.
     pub weights: Option<Vec<f64>>,
-    /// The table's row for each row of the matrix, if some were skipped.
-    kept: Option<Vec<usize>>,
+    /// For each skipped row of the table, how many rows of the matrix come before it.
+    skipped: Vec<usize>,
     /// Arrays that are taken as they are need no plan.
     pub plan: Option<Plan>,
     pub gaps: Vec<Gap>,
@@ -101,35 +101,99 @@ impl Dataset {
         if !(selects || changes || is_prepared || options.weight.is_some())
             && let Some(matrix) = input.plain_matrix(machine)?
         {
-            return Ok(Self { input, matrix, weights: None, kept: None, plan: None, gaps: Vec::new() });
+            return Ok(Self { input, matrix, weights: None, skipped: Vec::new(), plan: None, gaps: Vec::new() });
         }
-        let mut plan = match model {
+        let plan = match model {
             Some(file) => Plan::saved(&input, options, matching::preparation(file, &input), machine)?,
             None => Plan::learn(&input, options, machine)?,
         };
-        let standardize = options.scale == Some(Scale::Standard);
-        let element = if !standardize && is_single_vector(&input, &plan) { Element::F32 } else { Element::F64 };
-        let (mut buffer, kept, gaps) = extract(&input, &plan, element, machine)?;
-        let gaps = gaps.describe(&input.table)?;
+        let mut dataset = Self::extract(input, plan, options.scale != Some(Scale::Standard), machine)?;
         ensure!(
-            !kept.is_empty(),
+            dataset.matrix.rows() > 0,
             "every row of {} was skipped; --ignore a column, or pass --missing mean\n  {}",
-            input.table.name(),
-            gaps::sentences(&gaps).join("\n  ")
+            dataset.input.table.name(),
+            gaps::sentences(&dataset.gaps).join("\n  ")
         );
-        let weights: Option<Vec<f64>> = plan.weights(&input)?.map(|all| kept.iter().map(|&row| all[row]).collect());
-        let cols = plan.preparation.width();
-        if standardize {
-            standardize_vectors(&mut plan, &mut buffer.values_mut()[..kept.len() * cols], weights.as_deref());
+        if options.scale == Some(Scale::Standard) {
+            dataset = dataset.standardize_vectors(machine)?;
         }
-        let matrix = Matrix::new(vec![buffer.into_bytes().slice(..kept.len() * cols * element.size())], element, cols);
-        let kept = (kept.len() < input.table.rows()).then_some(kept);
-        Ok(Self { input, matrix, weights, kept, plan: Some(plan), gaps })
+        Ok(dataset)
+    }
+
+    /// Applies the plan to every row. A lone vector of float32 stays so, if `may_narrow`.
+    fn extract(input: Input, plan: Plan, may_narrow: bool, machine: &Machine) -> Result<Self> {
+        let element = if may_narrow && is_single_vector(&input, &plan) { Element::F32 } else { Element::F64 };
+        let (Plan { preparation, places, survey, .. }, all_weights) = (&plan, plan.weights(&input)?);
+        let weights = plan.weight.zip(all_weights.as_deref());
+        let extractor =
+            Extractor { input: &input, preparation, places, totals: &survey.totals, weights, survey: Some(survey) };
+        let (parts, cols) = (&input.table.parts, preparation.width());
+        let row_bytes = cols * element.size();
+        let buffer = machine.buffer(input.table.rows(), row_bytes, 1)?;
+        // Each part starts where it would if no row were skipped. The holes are closed afterwards.
+        let by_part = machine.try_map(parts, |part| {
+            let (mut skipped, mut end) = (Vec::new(), part.rows.start * cols);
+            let gaps = extractor.part(part, |first, prepared| {
+                element.write(&buffer, end, &prepared.values)?;
+                end += prepared.values.len();
+                skipped.extend((first..).zip(prepared.kept).filter(|&(_, kept)| !kept).map(|(row, _)| row));
+                Ok(())
+            })?;
+            Ok((skipped, gaps))
+        })?;
+        let (mut skipped, mut gaps) = (Vec::new(), Gaps::default());
+        for (part, (rows, part_gaps)) in parts.iter().zip(by_part) {
+            let (start, end) = (part.rows.start, part.rows.end - rows.len());
+            buffer.move_down(start * row_bytes..end * row_bytes, (start - skipped.len()) * row_bytes)?;
+            rows.into_iter().for_each(|row| skipped.push(row - skipped.len()));
+            gaps.merge(part_gaps);
+        }
+        let rows = input.table.rows() - skipped.len();
+        let matrix = Matrix::new(vec![buffer.finish().slice(0..rows * row_bytes)], element, cols);
+        let gaps = gaps.describe(&input.table)?;
+        let mut dataset = Self { input, matrix, weights: None, skipped, plan: Some(plan), gaps };
+        dataset.weights = all_weights.map(|all| (0..rows).map(|row| all[dataset.table_row(row)]).collect());
+        Ok(dataset)
+    }
+
+    /// The elements of a vector are not surveyed, so their z-scores are learned from the matrix,
+    /// which is then made again.
+    fn standardize_vectors(mut self, machine: &Machine) -> Result<Self> {
+        let Some(mut plan) = self.plan.take_if(|plan| plan.roles.contains(&roles::Role::Vector)) else {
+            return Ok(self);
+        };
+        let (mut spread, mut values) = (Spread::new(self.matrix.cols), Vec::new());
+        self.matrix.stream(machine, |chunk| {
+            let chunk = chunk?;
+            for row in chunk.rows.clone() {
+                chunk.read_row(row, &mut values);
+                spread.add(&values, self.weight(row));
+            }
+            anyhow::Ok(())
+        })?;
+        let z_score = |(shift, deviation)| Number {
+            shift,
+            scale: if deviation > 0.0 { deviation } else { 1.0 },
+            ..Number::default()
+        };
+        let mut scalings = spread.finish().into_iter().map(z_score);
+        for column in &mut plan.preparation.columns {
+            let learned = scalings.by_ref().take(column.width()).collect();
+            if let Coding::Vector { elements, .. } = &mut column.coding {
+                *elements = learned;
+            }
+        }
+        drop(self.matrix);
+        Self::extract(self.input, plan, false, machine)
+    }
+
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
     /// The table's row for a row of the matrix.
     pub fn table_row(&self, row: usize) -> usize {
-        self.kept.as_ref().map_or(row, |kept| kept[row])
+        row + self.skipped.partition_point(|&before| before <= row)
     }
 
     pub fn explain(&self, error: kentroid::Error) -> anyhow::Error {
@@ -142,7 +206,7 @@ impl Dataset {
     }
 
     pub fn rows_skipped(&self) -> usize {
-        self.input.table.rows() - self.matrix.rows()
+        self.skipped.len()
     }
 
     pub fn feature_names(&self) -> Vec<String> {
@@ -170,51 +234,4 @@ fn is_single_vector(input: &Input, plan: &Plan) -> bool {
             .files
             .iter()
             .all(|file| matches!(&file.format, Format::Parquet(p) if p.is_single(file.order[place])))
-}
-
-/// The prepared rows at the start of a buffer, their rows in the table, and the account of the rest.
-fn extract(input: &Input, plan: &Plan, element: Element, machine: &Machine) -> Result<(Buffer, Vec<usize>, Gaps)> {
-    let Plan { preparation, places, totals, survey, .. } = plan;
-    let weights = plan.weight.zip(plan.weights(input)?);
-    let extractor = Extractor { input, preparation, places, totals, weights, survey: Some(survey) };
-    let (parts, row_bytes) = (&input.table.parts, preparation.width() * element.size());
-    let mut buffer = machine.buffer(input.table.rows(), row_bytes)?;
-    let bytes = buffer.values_mut::<u8>();
-    let targets = pieces(bytes, parts.iter().map(|part| part.rows.len() * row_bytes));
-    let by_part = machine.try_map(parts.iter().zip(targets), |(part, target)| {
-        let (mut kept, mut end) = (Vec::with_capacity(part.rows.len()), 0);
-        let gaps = extractor.part(part, |prepared| {
-            element.store(prepared.values.iter().copied(), &mut target[end..]);
-            end += prepared.values.len() * element.size();
-            kept.extend(prepared.kept);
-            Ok(())
-        })?;
-        Ok((kept, end, gaps))
-    })?;
-    let (mut rows, mut gaps) = (Vec::new(), Gaps::default());
-    for (part, (kept, len, part_gaps)) in parts.iter().zip(by_part) {
-        if rows.len() != part.rows.start {
-            let start = part.rows.start * row_bytes;
-            bytes.copy_within(start..start + len, rows.len() * row_bytes);
-        }
-        rows.extend(part.rows.clone().zip(kept).filter(|&(_, kept)| kept).map(|(row, _)| row));
-        gaps.merge(part_gaps);
-    }
-    Ok((buffer, rows, gaps))
-}
-
-/// The elements of a vector are not surveyed, so their z-scores are learned from the matrix.
-fn standardize_vectors(plan: &mut Plan, matrix: &mut [f64], weights: Option<&[f64]>) {
-    let (cols, mut offset) = (plan.preparation.width(), 0);
-    for column in &mut plan.preparation.columns {
-        if let Coding::Vector { width, elements } = &mut column.coding {
-            for feature in offset..offset + *width {
-                let values: Vec<f64> = matrix[feature..].iter().step_by(cols).copied().collect();
-                let number = Number::learn(&values, weights, Scale::Standard);
-                matrix[feature..].iter_mut().step_by(cols).for_each(|value| *value = number.apply(*value));
-                elements.push(number);
-            }
-        }
-        offset += column.width();
-    }
 }

@@ -1,5 +1,8 @@
 //! Decides which columns a fit uses, and learns their preparation.
 
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Result, bail, ensure};
 use kentroid::prepare::{Coding, Column, Number, Preparation, Scale, distinct_values, missing_code};
 
@@ -11,6 +14,7 @@ use super::survey::Survey;
 use super::{Input, matching};
 use crate::args::{Columns, Missing};
 use crate::machine::Machine;
+use crate::store::Window;
 use crate::{limits, text};
 
 /// What a fit makes of each column.
@@ -21,7 +25,6 @@ pub struct Plan {
     pub places: Vec<usize>,
     pub weight: Option<usize>,
     pub survey: Survey,
-    pub totals: Vec<usize>,
 }
 
 impl Plan {
@@ -39,9 +42,8 @@ impl Plan {
             };
             numeric.extend(Some(place).filter(|_| roles[place] == Role::Measurement));
         }
-        let mut survey = Survey::new(&input.table, &input.numbers, numeric, machine)?;
-        let totals = survey.take_totals(&input.table)?;
-        Ok(Self { roles, preparation, places, weight, survey, totals })
+        let survey = Survey::new(&input.table, &input.numbers, numeric, machine)?;
+        Ok(Self { roles, preparation, places, weight, survey })
     }
 
     pub fn learn(input: &Input, options: &Columns, machine: &Machine) -> Result<Self> {
@@ -49,21 +51,19 @@ impl Plan {
         let (candidates, chosen) = candidates(input, options, weight)?;
         let is_vector = |column: usize| matches!(input.numbers.style(column).holds, Holds::Vectors(_));
         let surveyed = candidates.iter().copied().filter(|&column| !is_vector(column)).chain(weight);
-        let mut survey = Survey::new(&input.table, &input.numbers, surveyed.collect(), machine)?;
-        let totals = survey.take_totals(&input.table)?;
+        let survey = Survey::new(&input.table, &input.numbers, surveyed.collect(), machine)?;
         let mut preparation = Preparation::new(Vec::new());
         preparation.missing.clone_from(&input.numbers.missing);
         preparation.unnamed_width = (!input.table.has_header()).then_some(input.table.names.len());
-        let mut plan =
-            Self { roles: unused_roles(input, weight), preparation, places: Vec::new(), weight, survey, totals };
+        let mut plan = Self { roles: unused_roles(input, weight), preparation, places: Vec::new(), weight, survey };
 
         let is_auto = options.scale.is_none_or(|scale| scale == Scale::Auto);
         let judge = |&column: &usize| match is_vector(column) {
-            true => (Role::Vector, None),
+            true => Ok((Role::Vector, None)),
             false => plan.judge(input, column, chosen, is_auto),
         };
         let mut codes = vec![None; input.table.names.len()];
-        for (&column, (role, code)) in candidates.iter().zip(machine.map(&candidates, judge)) {
+        for (&column, (role, code)) in candidates.iter().zip(machine.try_map(&candidates, judge)?) {
             (plan.roles[column], codes[column]) = (role, code);
         }
         let scale = plan.settle_features(input, &candidates, options.scale)?;
@@ -75,8 +75,8 @@ impl Plan {
     }
 
     /// A column's role, and its code for "missing".
-    fn judge(&self, input: &Input, column: usize, chosen: bool, is_auto: bool) -> (Role, Option<f64>) {
-        let values = self.survey.values(column);
+    fn judge(&self, input: &Input, column: usize, chosen: bool, is_auto: bool) -> Result<(Role, Option<f64>)> {
+        let values = &*self.survey.values(column)?;
         let evidence = Evidence {
             name: &input.table.names[column],
             holds: input.numbers.style(column).holds,
@@ -85,7 +85,7 @@ impl Plan {
             missing_code: if is_auto { missing_code(values) } else { None },
         };
         let role = if chosen { evidence.chosen_role() } else { evidence.role() };
-        (role, evidence.missing_code)
+        Ok((role, evidence.missing_code))
     }
 
     /// Fixes the columns that become features, and returns how they are scaled.
@@ -137,26 +137,34 @@ impl Plan {
         let table = &input.table;
         let (measured, texts) = (self.with_role(Role::Measurement), self.with_role(Role::Category));
         machine.try_map(&measured, |&column| self.check_numbers(input, column))?;
-        let group = |row| self.totals.binary_search(&row).is_err().then_some(0);
-        let categories = Categories::count(table, &texts, &self.preparation, 1, group)?;
+        let groups = |rows: Range<usize>| {
+            Ok(rows.map(|row| self.survey.totals.binary_search(&row).is_err().then_some(0)).collect())
+        };
+        let categories = Categories::count(table, &texts, &self.preparation, 1, groups)?;
 
-        let mut weights = self.weights(input)?.map(<[f64]>::to_vec);
+        // A row that will be skipped gets no weight.
+        let weights = Mutex::new(self.weights(input)?.map(|weights| weights.to_vec()));
+        let skip = |row: usize| {
+            let mut weights = weights.lock().unwrap_or_else(PoisonError::into_inner);
+            weights.get_or_insert_with(|| vec![1.0; table.rows()])[row] = 0.0;
+        };
         if !fill {
-            let gaps = machine.map(&measured, |&column| {
-                let values = self.survey.values(column).iter().enumerate();
-                values.filter(|&(_, &x)| x.is_nan() || Some(x) == codes[column]).map(|(row, _)| row).collect::<Vec<_>>()
-            });
-            for &row in gaps.iter().flatten().chain(categories.iter().flat_map(|found| &found.missing)) {
-                weights.get_or_insert_with(|| vec![1.0; table.rows()])[row] = 0.0;
-            }
+            categories.iter().flat_map(|found| &found.missing).copied().for_each(skip);
+            machine.try_map(&measured, |&column| {
+                let values = self.survey.values(column)?;
+                let gaps = values.iter().enumerate().filter(|&(_, &x)| x.is_nan() || Some(x) == codes[column]);
+                gaps.for_each(|(row, _)| skip(row));
+                Ok(())
+            })?;
         }
+        let weights = weights.into_inner()?;
         let coding = |&column: &usize| {
             let coding = match (input.numbers.style(column).holds, texts.iter().position(|&text| text == column)) {
                 (Holds::Vectors(width), _) => Coding::Vector { width, elements: Vec::new() },
                 (_, Some(text)) => one_hot(&table.names[column], &categories[text], fill)?,
                 (_, None) => {
                     let mut number =
-                        learn_number(self.survey.values(column), weights.as_deref(), scale, codes[column], fill);
+                        learn_number(&self.survey.values(column)?, weights.as_deref(), scale, codes[column], fill);
                     number.notation = input.numbers.style(column).notation.clone();
                     Coding::Number(number)
                 }
@@ -170,10 +178,12 @@ impl Plan {
     }
 
     fn check_numbers(&self, input: &Input, column: usize) -> Result<()> {
-        let (table, values, marks) = (&input.table, self.survey.values(column), self.survey.marks(column));
+        let (table, values, marks) = (&input.table, &*self.survey.values(column)?, self.survey.marks(column));
         let name = text::quoted(&table.names[column]);
         ensure!(distinct_values(values, 1) > 0, "the column {name} is empty; leave it out");
-        if let (Some(percent), Some(plain)) = (marks.percent, marks.plain.filter(|row| !self.totals.contains(row))) {
+        if let (Some(percent), Some(plain)) =
+            (marks.percent, marks.plain.filter(|row| !self.survey.totals.contains(row)))
+        {
             let (percent, plain) = (table.place(percent), table.place(plain));
             bail!(
                 "the column {name} has a percent sign on {percent} but none on {plain}; write all its numbers one way"
@@ -183,11 +193,11 @@ impl Plan {
     }
 
     /// The weight of every row of the table, NaN where it is missing.
-    pub fn weights(&self, input: &Input) -> Result<Option<&[f64]>> {
+    pub fn weights(&self, input: &Input) -> Result<Option<Window<f64>>> {
         let Some(column) = self.weight else { return Ok(None) };
-        let (table, weights) = (&input.table, self.survey.values(column));
+        let (table, weights) = (&input.table, self.survey.values(column)?);
         input.numbers.check(table, column)?;
-        check_size(table, column, 0, weights, 1)?;
+        check_size(table, column, 0, &weights, 1)?;
         if let Some(row) = weights.iter().position(|&weight| weight < 0.0) {
             bail!("{}: the weight {} is negative; weights are 0 or more", table.cell_place(row, column), weights[row]);
         }

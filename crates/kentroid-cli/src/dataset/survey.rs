@@ -1,11 +1,14 @@
 //! One pass that reads whole columns as numbers, for the rules that need to see all of a column.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
 use super::numbers::{Marks, NumberReader};
-use crate::machine::{Buffer, Machine, pieces};
+use crate::machine::Machine;
+use crate::store::{Store, Window};
 use crate::table::cell::Cell;
-use crate::table::{Format, Part, Table};
+use crate::table::{File, Format, Part, Table};
 
 const TOTAL_WORDS: [&str; 20] = [
     "total",
@@ -34,9 +37,34 @@ const TOTAL_WORDS: [&str; 20] = [
 pub struct Survey {
     /// The table's numbers for those columns, in rising order.
     columns: Vec<usize>,
-    values: Buffer,
+    /// Column after column.
+    values: Store,
     marks: Vec<Marks>,
     rows: usize,
+    /// The rows of totals, labelled or not, in order. Their values are cleared, so no rule sees them.
+    pub totals: Vec<usize>,
+}
+
+/// What one column showed in some rows.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    marks: Marks,
+    sum: f64,
+    nonzero: usize,
+    last: Option<f64>,
+}
+
+impl Tally {
+    fn of(values: &[f64], marks: Marks) -> Self {
+        let nonzero = values.iter().filter(|value| value.abs() > 0.0);
+        let (sum, nonzero) = nonzero.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+        Self { marks, sum, nonzero, last: values.last().copied() }
+    }
+
+    fn merge(self, later: Self) -> Self {
+        let (sum, nonzero) = (self.sum + later.sum, self.nonzero + later.nonzero);
+        Self { marks: self.marks.merge(later.marks), sum, nonzero, last: later.last.or(self.last) }
+    }
 }
 
 impl Survey {
@@ -44,68 +72,64 @@ impl Survey {
         columns.sort_unstable();
         columns.dedup();
         let rows = table.rows();
-        let mut values = machine.buffer(rows.saturating_mul(columns.len()), size_of::<f64>())?;
-        let mut by_part: Vec<Vec<&mut [f64]>> = table.parts.iter().map(|_| Vec::new()).collect();
-        for column in values.values_mut().chunks_exact_mut(rows) {
-            let lengths = table.parts.iter().map(|part| part.rows.len());
-            by_part.iter_mut().zip(pieces(column, lengths)).for_each(|(part, piece)| part.push(piece));
-        }
-        let read = |(part, mut pieces): (&Part, Vec<&mut [f64]>)| {
-            let mut marks = vec![Marks::default(); columns.len()];
+        // The matrix will need as much again.
+        let buffer = machine.buffer(rows.saturating_mul(columns.len()), size_of::<f64>(), 2)?;
+        let read = |part: &Part| {
+            let mut tallies = vec![Tally::default(); columns.len()];
             for block in table.read(part) {
                 let block = block?;
-                let start = block.range.start - part.rows.start;
-                for ((&column, piece), marks) in columns.iter().zip(&mut pieces).zip(&mut marks) {
-                    *marks = marks.merge(reader.read(&block, column, &mut piece[start..]));
+                let mut values = vec![0.0; block.range.len()];
+                for (slot, &column) in columns.iter().enumerate() {
+                    let marks = reader.read(&block, column, &mut values);
+                    tallies[slot] = tallies[slot].merge(Tally::of(&values, marks));
+                    buffer.write(slot * rows + block.range.start, &values)?;
                 }
             }
-            Ok(marks)
+            Ok(tallies)
         };
-        let by_part = machine.try_map(table.parts.iter().zip(by_part).filter(|_| !columns.is_empty()), read)?;
-        let merged = |slot: usize| by_part.iter().map(|marks| marks[slot]).fold(Marks::default(), Marks::merge);
-        Ok(Self { marks: (0..columns.len()).map(merged).collect(), columns, values, rows })
+        let mut by_file = vec![vec![Tally::default(); columns.len()]; table.files.len()];
+        for wave in table.parts.chunks(1 << 10).filter(|_| !columns.is_empty()) {
+            for (part, tallies) in wave.iter().zip(machine.try_map(wave, read)?) {
+                by_file[part.file].iter_mut().zip(tallies).for_each(|(all, later)| *all = all.merge(later));
+            }
+        }
+        let mut totals = labelled_totals(table)?;
+        let summed = table.files.iter().zip(&by_file).filter(|(file, tallies)| ends_in_sums(file, tallies));
+        totals.extend(summed.map(|(file, _)| file.rows.end - 1));
+        totals.sort_unstable();
+        totals.dedup();
+        for row in &totals {
+            (0..columns.len()).try_for_each(|slot| buffer.write(slot * rows + row, &[f64::NAN]))?;
+        }
+        let marks =
+            |slot: usize| by_file.iter().map(|tallies| tallies[slot].marks).fold(Marks::default(), Marks::merge);
+        Ok(Self { marks: (0..columns.len()).map(marks).collect(), columns, values: buffer.finish(), rows, totals })
     }
 
     fn slot(&self, column: usize) -> usize {
         self.columns.binary_search(&column).expect("the column was surveyed")
     }
 
-    pub fn values(&self, column: usize) -> &[f64] {
-        &self.values.values()[self.slot(column) * self.rows..][..self.rows]
+    pub fn values(&self, column: usize) -> Result<Window<f64>> {
+        self.window(column, 0..self.rows)
+    }
+
+    pub fn window(&self, column: usize, rows: Range<usize>) -> Result<Window<f64>> {
+        let start = self.slot(column) * self.rows;
+        Ok(self.values.values(start + rows.start..start + rows.end)?)
     }
 
     pub fn marks(&self, column: usize) -> Marks {
         self.marks[self.slot(column)]
     }
+}
 
-    /// Finds the rows of totals, labelled or not, and clears them so that no rule sees them.
-    pub fn take_totals(&mut self, table: &Table) -> Result<Vec<usize>> {
-        let mut totals = labelled_totals(table)?;
-        let typed_by_hand = table.files.iter().filter(|file| has_footers(&file.format));
-        totals.extend(typed_by_hand.filter(|file| self.ends_in_sums(file.rows.clone())).map(|file| file.rows.end - 1));
-        totals.sort_unstable();
-        totals.dedup();
-        for column in self.values.values_mut::<f64>().chunks_exact_mut(self.rows) {
-            totals.iter().for_each(|&row| column[row] = f64::NAN);
-        }
-        Ok(totals)
-    }
-
-    /// Whether most numbers in the last of these rows are the sums of those above them.
-    fn ends_in_sums(&self, rows: std::ops::Range<usize>) -> bool {
-        if rows.len() < 10 {
-            return false;
-        }
-        let (mut numbers, mut sums) = (0, 0);
-        for &column in &self.columns {
-            let (&last, above) = self.values(column)[rows.clone()].split_last().expect("there are rows");
-            let above = above.iter().filter(|value| !value.is_nan());
-            numbers += usize::from(!last.is_nan());
-            let is_largest = above.clone().all(|&value| value < last);
-            sums += usize::from(is_largest && (above.sum::<f64>() - last).abs() < 1e-6 * last);
-        }
-        2 * sums > numbers
-    }
+/// Whether most numbers in a file's last row are the sums of several above them.
+fn ends_in_sums(file: &File, tallies: &[Tally]) -> bool {
+    let lasts = tallies.iter().filter_map(|tally| Some((tally, tally.last.filter(|last| last.abs() > 0.0)?)));
+    let sums =
+        lasts.clone().filter(|&(tally, last)| tally.nonzero >= 8 && (tally.sum - 2.0 * last).abs() < 1e-6 * last);
+    has_footers(&file.format) && 2 * sums.count() > lasts.count()
 }
 
 fn has_footers(format: &Format) -> bool {

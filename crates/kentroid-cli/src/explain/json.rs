@@ -35,7 +35,7 @@ struct Score {
 
 impl<'a> Summary<'a> {
     pub fn new(findings: &'a Findings) -> Self {
-        let Findings { dataset, clustering, profile } = findings;
+        let Findings { dataset, clustering, profile, .. } = findings;
         let names = &dataset.input.table.names;
         let score = |&kentroid::Score { k, inertia, calinski_harabasz, silhouette, .. }| Score {
             k,

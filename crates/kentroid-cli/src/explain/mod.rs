@@ -13,6 +13,7 @@ use kentroid::{Fit, Metric, Score};
 use self::profile::Profile;
 use crate::dataset::roles::Role;
 use crate::dataset::{Dataset, gaps};
+use crate::labels::Labels;
 use crate::text;
 
 /// A fit, and what was learned about the number of clusters.
@@ -25,12 +26,15 @@ pub struct Clustering {
     /// The numbers of clusters that were tried, if k was chosen, and the runners-up.
     pub scores: Vec<Score>,
     pub alternatives: Vec<usize>,
+    /// For rows that were streamed, whether the memory limit cut the sample.
+    pub sample_was_cut: Option<bool>,
 }
 
 /// All that the summary, the JSON and the report draw on.
 pub struct Findings<'a> {
     pub dataset: &'a Dataset,
     pub clustering: &'a Clustering,
+    pub labels: &'a Labels,
     pub profile: Profile,
 }
 
@@ -45,8 +49,12 @@ pub struct Usage {
 impl Findings<'_> {
     pub fn headline(&self) -> String {
         let (clusters, rows) = (self.profile.clusters.len(), self.dataset.matrix.rows());
-        let name = self.dataset.input.table.name();
-        format!("{} in {} of {name}", text::counted(clusters, "cluster"), text::counted(rows, "row"))
+        let name = self.dataset.input.table.title();
+        let skipped = match self.dataset.rows_skipped() {
+            0 => String::new(),
+            skipped => format!(" ({} skipped)", text::count(skipped)),
+        };
+        format!("{} in {} of {name}{skipped}", text::counted(clusters, "cluster"), text::counted(rows, "row"))
     }
 
     /// Whether there are clear clusters, and how k was chosen.
@@ -78,6 +86,11 @@ impl Findings<'_> {
                 "{} stayed empty: there are fewer different rows than clusters.",
                 text::counted(empty, "cluster")
             ));
+        }
+        match self.clustering.sample_was_cut {
+            Some(true) => notes.push("Streamed the rows. The memory limit cut the sample that the search ran on, so more memory may give other clusters.".into()),
+            Some(false) => notes.push("Streamed the rows, which do not fit in memory.".into()),
+            None => {}
         }
         if !self.clustering.fit.converged() {
             notes.push("The centers were still moving at the last iteration; raise --max-iter.".into());
@@ -114,7 +127,7 @@ impl Findings<'_> {
         let mut usages: Vec<Usage> = table.names.iter().zip(&plan.roles).map(usage).collect();
         for (column, &place) in plan.preparation.columns.iter().zip(&plan.places) {
             usages[place].transform = match &column.coding {
-                Coding::Number(number) => describe(number, plan.survey.values(place)),
+                Coding::Number(number) => describe(number, plan.survey.values(place).as_deref().unwrap_or(&[])),
                 Coding::Categories { values, .. } => format!("one-hot coded, {}", text::counted(values.len(), "value")),
                 Coding::Vector { width, elements } => {
                     format!(
@@ -131,7 +144,8 @@ impl Findings<'_> {
 
 fn describe(number: &Number, values: &[f64]) -> String {
     let (shift, scale) = (number.shift, number.scale);
-    let is_flag = values.iter().all(|&value| value.is_nan() || [0.0, 1.0].contains(&number.apply(value)));
+    let is_flag =
+        !values.is_empty() && values.iter().all(|&value| value.is_nan() || [0.0, 1.0].contains(&number.apply(value)));
     let mut words = match number.log {
         Some(unit) => format!("long tail: log(1 + x / {}), then standardized", text::number(unit)),
         None if number.is_identity() => "as it is".into(),

@@ -74,7 +74,7 @@ struct Group {
 }
 
 pub fn svg(findings: &Findings) -> Result<String> {
-    let Projection { marks, centers, axes, is_isometric } = Projection::new(findings);
+    let Projection { marks, centers, axes, is_isometric } = Projection::new(findings)?;
     let ranges = ranges(marks.iter().flatten().chain(&centers), is_isometric);
     let pixel = |axis: usize, value: f64| {
         let share = (value - ranges[axis].0) / (ranges[axis].1 - ranges[axis].0);

@@ -1,16 +1,18 @@
 //! Each cluster in the original units, and what sets it apart.
 
+use anyhow::Result;
 use kentroid::prepare::Coding;
 use kentroid::{Fit, Metric};
 
 use super::Clustering;
 use crate::dataset::Dataset;
-use crate::dataset::matrix::Matrix;
-use crate::machine::{Machine, pieces};
+use crate::dataset::matrix::Spread;
+use crate::labels::Labels;
+use crate::machine::Machine;
 use crate::text;
 
-/// The spread of a feature is estimated from about this many values.
-const SAMPLE_VALUES: usize = 1 << 20;
+/// The spread of a feature is estimated from this many rows.
+const SAMPLE_ROWS: usize = 20_000;
 
 /// Beyond this, the elements of a vector have no meaning of their own, and go undescribed.
 const NAMED_ELEMENTS: usize = 32;
@@ -48,14 +50,14 @@ pub struct Cluster {
 }
 
 impl Profile {
-    pub fn new(dataset: &Dataset, clustering: &Clustering, machine: &Machine) -> Self {
+    pub fn new(dataset: &Dataset, clustering: &Clustering, labels: &Labels, machine: &Machine) -> Result<Self> {
         let fit = &clustering.fit;
         let total: f64 = fit.weights.iter().sum();
         let mut features = features(dataset);
         let is_described = features.iter().any(|feature| feature.is_described);
         let mut means = fit.model.centers.as_slice().to_vec();
         if is_described && fit.model.metric == Metric::Cosine {
-            replace_directions(&mut means, dataset, fit, clustering.fixed);
+            replace_directions(&mut means, dataset, clustering, labels, machine)?;
         }
         let scalings = dataset.scalings();
         let cluster = |(mean, weight): (&[f64], &f64)| {
@@ -69,9 +71,9 @@ impl Profile {
             }
         };
         let mut clusters: Vec<Cluster> = means.chunks(features.len()).zip(&fit.weights).map(cluster).collect();
-        fit.labels.iter().for_each(|&label| clusters[label as usize].rows += 1);
-        for (feature, (column_means, overall)) in original_means(dataset, fit, machine) {
-            let moving = clusters.iter_mut().zip(column_means).skip(clustering.fixed);
+        labels.for_each(|labelled| clusters[labelled.cluster].rows += 1)?;
+        for ColumnMeans { feature, by_cluster, overall } in original_means(dataset, fit, labels, machine)? {
+            let moving = clusters.iter_mut().zip(by_cluster).skip(clustering.fixed);
             moving.filter(|(_, mean)| mean.is_finite()).for_each(|(cluster, mean)| cluster.center[feature] = mean);
             features[feature].overall = overall;
         }
@@ -79,7 +81,7 @@ impl Profile {
             feature.overall = clusters.iter().map(|cluster| cluster.share * cluster.center[index]).sum();
         }
         if is_described {
-            let spreads = spreads(dataset);
+            let spreads = spreads(dataset)?;
             for (cluster, mean) in clusters.iter_mut().zip(means.chunks(features.len())) {
                 let score = |(x, &(mean, deviation)): (&f64, &(f64, f64))| {
                     if deviation > 0.0 { (x - mean) / deviation } else { 0.0 }
@@ -88,7 +90,7 @@ impl Profile {
                 cluster.traits = traits(cluster, &features);
             }
         }
-        Self { features, clusters }
+        Ok(Self { features, clusters })
     }
 
     /// The features that mean something to a reader: at most `most`, those that differ most
@@ -135,72 +137,78 @@ fn features(dataset: &Dataset) -> Vec<Feature> {
     features
 }
 
-fn weight(dataset: &Dataset, row: usize) -> f64 {
-    dataset.weights.as_ref().map_or(1.0, |weights| weights[row])
-}
-
 /// Cosine centers are only directions. This puts the means of their rows in their place.
-fn replace_directions(centers: &mut [f64], dataset: &Dataset, fit: &Fit, fixed: usize) {
-    let cols = dataset.matrix.cols;
-    let moves = |cluster: usize| cluster >= fixed && fit.weights[cluster] > 0.0;
+fn replace_directions(
+    centers: &mut [f64],
+    dataset: &Dataset,
+    clustering: &Clustering,
+    labels: &Labels,
+    machine: &Machine,
+) -> Result<()> {
+    let (cols, weights) = (dataset.matrix.cols, &clustering.fit.weights);
+    let moves = |cluster: usize| cluster >= clustering.fixed && weights[cluster] > 0.0;
     centers
         .chunks_mut(cols)
         .enumerate()
         .filter(|&(cluster, _)| moves(cluster))
         .for_each(|(_, center)| center.fill(0.0));
     let mut values = Vec::new();
-    for (row, cluster) in fit.labels.iter().map(|&label| label as usize).enumerate().filter(|&(_, c)| moves(c)) {
-        dataset.matrix.read_row(row, &mut values);
-        let share = weight(dataset, row) / fit.weights[cluster];
-        centers[cluster * cols..].iter_mut().zip(&values).for_each(|(mean, value)| *mean += share * value);
-    }
+    dataset.matrix.stream(machine, |chunk| {
+        let chunk = chunk?;
+        let labels = labels.window(dataset.table_row(chunk.rows.start)..dataset.table_row(chunk.rows.end - 1) + 1)?;
+        let clusters = chunk.rows.clone().filter_map(|row| Some((row, labels.get(dataset.table_row(row))?.0 as usize)));
+        for (row, cluster) in clusters.filter(|&(_, cluster)| moves(cluster)) {
+            chunk.read_row(row, &mut values);
+            let share = dataset.weight(row) / weights[cluster];
+            centers[cluster * cols..].iter_mut().zip(&values).for_each(|(mean, value)| *mean += share * value);
+        }
+        Ok(())
+    })
 }
 
-/// For each scaled column: its feature, each cluster's mean, and the overall mean. A center cannot
-/// give these, since the mean of logarithms is not the logarithm of the mean.
-fn original_means(dataset: &Dataset, fit: &Fit, machine: &Machine) -> Vec<(usize, (Vec<f64>, f64))> {
-    let Some(plan) = &dataset.plan else { return Vec::new() };
+struct ColumnMeans {
+    feature: usize,
+    by_cluster: Vec<f64>,
+    overall: f64,
+}
+
+/// The means of each scaled column. A center cannot give these, since the mean of logarithms is
+/// not the logarithm of the mean.
+fn original_means(dataset: &Dataset, fit: &Fit, labels: &Labels, machine: &Machine) -> Result<Vec<ColumnMeans>> {
+    let Some(plan) = &dataset.plan else { return Ok(Vec::new()) };
     let (mut scaled, mut feature) = (Vec::new(), 0);
     for (column, &place) in plan.preparation.columns.iter().zip(&plan.places) {
         if let Coding::Number(number) = &column.coding
             && !number.is_identity()
         {
-            scaled.push((feature, number, plan.survey.values(place)));
+            scaled.push((feature, number, place));
         }
         feature += column.width();
     }
-    machine.map(scaled, |(feature, number, values)| {
-        let mut sums = vec![[0.0; 2]; fit.weights.len()];
-        for (row, &label) in fit.labels.iter().enumerate() {
-            let (value, weight) = (values[dataset.table_row(row)], weight(dataset, row));
+    machine.try_map(scaled, |(feature, number, place)| {
+        let (values, mut sums) = (&*plan.survey.values(place)?, vec![0.0; fit.weights.len()]);
+        labels.for_each(|labelled| {
+            let value = values[labelled.row];
             let is_missing = value.is_nan() || Some(value) == number.missing_code;
-            let [sum, total] = &mut sums[label as usize];
-            *sum += weight * if is_missing { number.fill.unwrap_or(0.0) } else { value };
-            *total += weight;
-        }
-        let overall = sums.iter().map(|[sum, _]| sum).sum::<f64>() / sums.iter().map(|[_, total]| total).sum::<f64>();
-        (feature, (sums.iter().map(|[sum, total]| sum / total).collect(), overall))
+            let value = if is_missing { number.fill.unwrap_or(0.0) } else { value };
+            sums[labelled.cluster] += dataset.weight(labelled.used) * value;
+        })?;
+        let overall = sums.iter().sum::<f64>() / fit.weights.iter().sum::<f64>();
+        Ok(ColumnMeans {
+            feature,
+            by_cluster: sums.iter().zip(&fit.weights).map(|(sum, total)| sum / total).collect(),
+            overall,
+        })
     })
 }
 
 /// The mean and standard deviation of each feature, from rows spread over the matrix.
-fn spreads(dataset: &Dataset) -> Vec<(f64, f64)> {
-    let matrix = &dataset.matrix;
-    let (mut moments, mut total, mut values) = (vec![(0.0, 0.0); matrix.cols], 0.0, Vec::new());
-    for row in spread_out(matrix.rows(), (SAMPLE_VALUES / matrix.cols).max(100)) {
-        let weight = weight(dataset, row);
-        if weight > 0.0 {
-            matrix.read_row(row, &mut values);
-            total += weight;
-            // Welford's update, which stays exact far from the origin.
-            for ((mean, squares), value) in moments.iter_mut().zip(&values) {
-                let before = value - *mean;
-                *mean += before * (weight / total);
-                *squares += weight * before * (value - *mean);
-            }
-        }
+fn spreads(dataset: &Dataset) -> Result<Vec<(f64, f64)>> {
+    let mut spread = Spread::new(dataset.matrix.cols);
+    for row in spread_out(dataset.matrix.rows(), SAMPLE_ROWS) {
+        spread.add(&dataset.matrix.row(row)?, dataset.weight(row));
     }
-    moments.into_iter().map(|(mean, squares): (f64, f64)| (mean, (squares / total).sqrt())).collect()
+    Ok(spread.finish())
 }
 
 /// At most `most` numbers below `count`, one from each of as many equal stretches. Their places
@@ -244,28 +252,10 @@ fn traits(cluster: &Cluster, features: &[Feature]) -> String {
     }
 }
 
-/// A row as the metric sees it.
-pub fn read_measured(matrix: &Matrix, metric: Metric, row: usize, values: &mut Vec<f64>) {
-    matrix.read_row(row, values);
+/// Makes a row what the metric sees.
+pub fn measure(values: &mut [f64], metric: Metric) {
     if metric == Metric::Cosine {
         let length = values.iter().map(|x| x * x).sum::<f64>().sqrt();
         values.iter_mut().filter(|_| length > 0.0).for_each(|x| *x /= length);
     }
-}
-
-/// The distance from each row to the center of its own cluster, which under size limits need not
-/// be the nearest.
-pub fn distances(dataset: &Dataset, fit: &Fit, machine: &Machine) -> Vec<f64> {
-    let ranges = dataset.matrix.ranges(1 << 20);
-    let mut distances = vec![0.0; fit.labels.len()];
-    let targets = pieces(&mut distances, ranges.iter().map(ExactSizeIterator::len));
-    machine.map(ranges.into_iter().zip(targets), |(rows, target)| {
-        let mut values = Vec::new();
-        for (row, distance) in rows.zip(target) {
-            read_measured(&dataset.matrix, fit.model.metric, row, &mut values);
-            let center = fit.model.centers.row(fit.labels[row] as usize);
-            *distance = values.iter().zip(center).map(|(x, c)| (x - c) * (x - c)).sum::<f64>().sqrt();
-        }
-    });
-    distances
 }

@@ -1,10 +1,11 @@
 //! A sample of the rows in two dimensions: their own, or their first two principal components.
 
+use anyhow::Result;
 use kentroid::Metric;
 use kentroid::prepare::{Number, key};
 
 use super::Findings;
-use super::profile::{read_measured, spread_out};
+use super::profile::{measure, spread_out};
 use crate::text;
 
 /// More marks than this only hide one another.
@@ -29,17 +30,19 @@ pub struct Projection {
 }
 
 impl Projection {
-    pub fn new(findings: &Findings) -> Self {
+    pub fn new(findings: &Findings) -> Result<Self> {
         let (matrix, model) = (&findings.dataset.matrix, &findings.clustering.fit.model);
         let read = |row| {
-            let mut values = Vec::new();
-            read_measured(matrix, model.metric, row, &mut values);
-            values
+            let mut values = matrix.row(row)?;
+            measure(&mut values, model.metric);
+            Ok(values)
         };
         let (plane, axes) = match matrix.cols {
             1 | 2 => own_plane(findings),
             cols => principal_plane(
-                spread_out(matrix.rows(), (COMPONENT_VALUES / cols).clamp(50, 20_000)).map(read).collect(),
+                spread_out(matrix.rows(), (COMPONENT_VALUES / cols).clamp(50, 20_000))
+                    .map(read)
+                    .collect::<Result<_>>()?,
                 findings,
             ),
         };
@@ -49,32 +52,32 @@ impl Projection {
             place => place,
         };
         let scatter = |index: usize| 0.6 * ((index as f64 * 0.618_034).fract() - 0.5);
-        let marks = sample(findings).into_iter().enumerate().map(|(cluster, rows)| {
-            rows.into_iter().enumerate().map(|(index, row)| place(&read(row), cluster, scatter(index))).collect()
+        let marks = sample(findings)?.into_iter().enumerate().map(|(cluster, rows)| {
+            rows.into_iter().enumerate().map(|(index, row)| Ok(place(&read(row)?, cluster, scatter(index)))).collect()
         });
-        Self {
-            marks: marks.collect(),
+        Ok(Self {
+            marks: marks.collect::<Result<_>>()?,
             centers: model.centers.iter().enumerate().map(|(cluster, center)| place(center, cluster, 0.0)).collect(),
             is_isometric: matrix.cols > 1 && axes.iter().all(|axis| axis.scaling.is_identity()),
             axes,
-        }
+        })
     }
 }
 
 /// Some rows of each cluster, in proportion to its size, but a few even of the smallest.
-fn sample(findings: &Findings) -> Vec<Vec<usize>> {
-    let (clusters, labels) = (&findings.profile.clusters, &findings.clustering.fit.labels);
+fn sample(findings: &Findings) -> Result<Vec<Vec<usize>>> {
+    let (clusters, all) = (&findings.profile.clusters, findings.dataset.matrix.rows());
     let least = (MARKS / 4 / clusters.len()).min(20);
-    let ranks = |rows: usize| spread_out(rows, (rows * MARKS).div_ceil(labels.len()).max(least)).peekable();
+    let ranks = |rows: usize| spread_out(rows, (rows * MARKS).div_ceil(all).max(least)).peekable();
     let mut wanted: Vec<_> = clusters.iter().take(MARKS).map(|cluster| (0, ranks(cluster.rows))).collect();
     let mut rows = vec![Vec::new(); wanted.len()];
-    for (row, &label) in labels.iter().enumerate() {
-        if let Some((seen, ranks)) = wanted.get_mut(label as usize) {
-            rows[label as usize].extend(ranks.next_if_eq(seen).map(|_| row));
+    findings.labels.for_each(|labelled| {
+        if let Some((seen, ranks)) = wanted.get_mut(labelled.cluster) {
+            rows[labelled.cluster].extend(ranks.next_if_eq(seen).map(|_| labelled.used));
             *seen += 1;
         }
-    }
-    rows
+    })?;
+    Ok(rows)
 }
 
 struct Plane {

@@ -2,6 +2,7 @@
 //! its size does not grow with the data.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use anyhow::Result;
 use askama::Template;
@@ -13,6 +14,7 @@ use super::{Findings, Usage};
 use crate::dataset::categories::Categories;
 use crate::dataset::roles::Role;
 use crate::dataset::style::Holds;
+use crate::labels::Labelled;
 use crate::table::cell::Cell;
 use crate::text;
 
@@ -93,10 +95,10 @@ struct Chart {
     ticks: [Vec<(f64, String)>; 2],
 }
 
-pub fn html(findings: &Findings, distances: &[f64], command: &[OsString]) -> Result<String> {
+pub fn html(findings: &Findings, command: &[OsString]) -> Result<String> {
     let profile = &findings.profile;
     let columns = row_columns(findings);
-    let (typical, outlying) = notable_rows(findings, distances);
+    let (typical, outlying) = notable_rows(findings)?;
     let mut usages = findings.usage();
     usages.iter_mut().for_each(|usage| usage.name = text::short(&usage.name, 60));
     let report = Report {
@@ -112,8 +114,8 @@ pub fn html(findings: &Findings, distances: &[f64], command: &[OsString]) -> Res
             .iter()
             .map(|&column| text::short(&findings.dataset.input.table.names[column], 24))
             .collect(),
-        typical: examples(findings, &typical, &columns, distances)?,
-        outlying: examples(findings, &outlying, &columns, distances)?,
+        typical: examples(findings, &typical, &columns)?,
+        outlying: examples(findings, &outlying, &columns)?,
         charts: charts(findings),
         usages,
         notes: findings.notes().into_iter().take(100).collect(),
@@ -159,17 +161,17 @@ fn cards(profile: &Profile) -> Vec<Card<'_>> {
 }
 
 fn splits(findings: &Findings) -> Result<Vec<Split>> {
-    let Findings { dataset, clustering, profile } = findings;
+    let Findings { dataset, labels, profile, .. } = findings;
     let (Some(plan), table) = (&dataset.plan, &dataset.input.table) else { return Ok(Vec::new()) };
     let is_text = |&column: &usize| matches!(plan.roles[column], Role::Text | Role::Category);
     let columns: Vec<usize> = (0..table.names.len()).filter(is_text).take(4 * TEXT_COLUMNS).collect();
     // The clusters that have no profile form one last group.
     let shown = profile.clusters.len().min(PROFILED_CLUSTERS);
-    let mut groups = vec![None; table.rows()];
-    for (row, &label) in clustering.fit.labels.iter().enumerate() {
-        groups[dataset.table_row(row)] = Some(label.min(shown as u32) as u8);
-    }
-    let counted = Categories::count(table, &columns, &plan.preparation, shown + 1, |row| groups[row].map(usize::from))?;
+    let groups = |rows: Range<usize>| {
+        let labels = labels.window(rows.clone())?;
+        Ok(rows.map(|row| labels.get(row).map(|(cluster, _)| shown.min(cluster as usize))).collect())
+    };
+    let counted = Categories::count(table, &columns, &plan.preparation, shown + 1, groups)?;
     // A column of names has about as many values as rows, and shows nothing.
     let repeats =
         |found: &Categories| !found.has_too_many() && (2..=dataset.matrix.rows() / 2).contains(&found.values().len());
@@ -218,26 +220,26 @@ fn row_columns(findings: &Findings) -> Vec<usize> {
 }
 
 /// The rows nearest to each center, and the rows farthest from theirs.
-fn notable_rows(findings: &Findings, distances: &[f64]) -> (Vec<usize>, Vec<usize>) {
-    fn keep(best: &mut Vec<usize>, most: usize, row: usize, beats: impl Fn(usize) -> bool) {
-        if best.len() < most || beats(best[most - 1]) {
-            best.insert(best.partition_point(|&other| !beats(other)), row);
+fn notable_rows(findings: &Findings) -> Result<(Vec<Labelled>, Vec<Labelled>)> {
+    fn keep(best: &mut Vec<Labelled>, most: usize, row: Labelled, beats: impl Fn(&Labelled) -> bool) {
+        if best.len() < most || beats(&best[most - 1]) {
+            best.insert(best.partition_point(|other| !beats(other)), row);
             best.truncate(most);
         }
     }
     let mut typical = vec![Vec::new(); PROFILED_CLUSTERS];
     let mut outlying = Vec::new();
-    for (row, &label) in findings.clustering.fit.labels.iter().enumerate() {
-        if let Some(nearest) = typical.get_mut(label as usize) {
-            keep(nearest, TYPICAL_ROWS, row, |other| distances[row] < distances[other]);
+    findings.labels.for_each(|row| {
+        if let Some(nearest) = typical.get_mut(row.cluster) {
+            keep(nearest, TYPICAL_ROWS, row, |other| row.distance < other.distance);
         }
-        keep(&mut outlying, OUTLYING_ROWS, row, |other| distances[row] > distances[other]);
-    }
-    (typical.concat(), outlying)
+        keep(&mut outlying, OUTLYING_ROWS, row, |other| row.distance > other.distance);
+    })?;
+    Ok((typical.concat(), outlying))
 }
 
-fn examples(findings: &Findings, rows: &[usize], columns: &[usize], distances: &[f64]) -> Result<Vec<Example>> {
-    let (dataset, table) = (findings.dataset, &findings.dataset.input.table);
+fn examples(findings: &Findings, rows: &[Labelled], columns: &[usize]) -> Result<Vec<Example>> {
+    let table = &findings.dataset.input.table;
     // Long fractions are rounded; all else is shown as it was written.
     let show = |cell: Cell| match (cell.text(), cell.text().trim().parse::<f64>()) {
         (written, Ok(value)) if written.len() > 8 && value.fract() != 0.0 && value.is_finite() => {
@@ -245,15 +247,15 @@ fn examples(findings: &Findings, rows: &[usize], columns: &[usize], distances: &
         }
         (written, _) => text::short(&written, 30),
     };
-    let table_rows: Vec<usize> = rows.iter().map(|&row| dataset.table_row(row)).collect();
+    let table_rows: Vec<usize> = rows.iter().map(|labelled| labelled.row).collect();
     let cells =
         table.pick(&table_rows, |block, row| columns.iter().map(|&column| show(block.cell(row, column))).collect())?;
-    let example = |(&row, cells): (&usize, _)| Example {
-        marker: Marker::of(findings.clustering.fit.labels[row] as usize),
-        cluster: findings.clustering.fit.labels[row] as usize,
-        place: table.place(dataset.table_row(row)),
+    let example = |(&Labelled { row, cluster, distance, .. }, cells)| Example {
+        marker: Marker::of(cluster),
+        cluster,
+        place: table.place(row),
         cells,
-        distance: text::fixed(distances[row], text::decimals(distances[row], 3)),
+        distance: text::fixed(distance, text::decimals(distance, 3)),
     };
     Ok(rows.iter().zip(cells).map(example).collect())
 }

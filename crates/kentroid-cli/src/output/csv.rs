@@ -7,8 +7,9 @@ use encoding_rs::{UTF_16BE, UTF_16LE};
 use kentroid::prepare::Decimal;
 
 use super::files::Sink;
-use super::{Labels, added_names, header};
+use super::{added_names, header};
 use crate::dataset::Input;
+use crate::labels::Labels;
 use crate::machine::Machine;
 use crate::table::cell::Cell;
 use crate::table::delimited::Delimited;
@@ -60,7 +61,7 @@ impl Copier<'_> {
     /// All that the first file has above its data, with the new names on its header.
     fn head(&self) -> Vec<u8> {
         let file = self.files[0];
-        let above = &file.text[..file.parts.first().map_or(file.text.len(), |part| part.bytes.start)];
+        let above = file.above.as_slice();
         let Some((header, lacking)) = &file.header else { return above.to_vec() };
         let mut bytes = above[..header.end].to_vec();
         (0..*lacking).for_each(|_| self.push_empty(&mut bytes));
@@ -74,9 +75,10 @@ impl Copier<'_> {
 
     fn part(&self, part: &Part) -> Result<Vec<u8>> {
         let file = self.files[part.file];
-        let mut bytes = Vec::with_capacity(file.parts[part.index].bytes.len() + 20 * part.rows.len());
+        let (text, labels) = (file.bytes(part.index)?, self.labels.window(part.rows.clone())?);
+        let mut bytes = Vec::with_capacity(text.len() + 20 * part.rows.len());
         let mut rows = part.rows.clone();
-        for record in file.records(part.index) {
+        for record in file.records(part.index, &text) {
             let record = record?;
             if let Some(row) = file.is_row(&record).then(|| rows.next()).flatten() {
                 let (mut cells, mut end) = (0, record.text.len());
@@ -87,7 +89,7 @@ impl Copier<'_> {
                 // The new cells must land under their names, even in a row of another length.
                 bytes.extend_from_slice(if cells > file.width { &record.text[..end] } else { record.text });
                 (cells..file.width).for_each(|_| self.push_empty(&mut bytes));
-                self.push_label(&mut bytes, row);
+                self.push_label(&mut bytes, labels.get(row));
             } else {
                 bytes.extend_from_slice(record.text);
             }
@@ -105,8 +107,8 @@ impl Copier<'_> {
         }
     }
 
-    fn push_label(&self, bytes: &mut Vec<u8>, row: usize) {
-        let Some((cluster, distance)) = self.labels.get(row) else {
+    fn push_label(&self, bytes: &mut Vec<u8>, label: Option<(u32, f64)>) {
+        let Some((cluster, distance)) = label else {
             return (0..2).for_each(|_| self.push_empty(bytes));
         };
         let separator = self.files[0].separator.byte();
@@ -144,6 +146,7 @@ fn convert(out: &mut Sink, table: &Table, labels: &Labels, separator: u8) -> Res
     writer.row(header(table).iter().map(|name| defused(name.as_bytes())))?;
     for rows in table.read_all() {
         let rows = rows?;
+        let labels = labels.window(rows.range.clone())?;
         let is_text = matches!(table.files[rows.file].format, Format::Delimited(_));
         for (index, row) in rows.range.clone().enumerate() {
             let cells = (0..table.names.len()).map(|column| match rows.cell(index, column) {

@@ -15,6 +15,7 @@ use kentroid::prepare::key;
 use self::files::Sink;
 use self::typed::Types;
 use crate::dataset::Input;
+use crate::labels::Labels;
 use crate::machine::Machine;
 use crate::table::{Table, npy};
 use crate::text;
@@ -82,25 +83,6 @@ pub fn check_extension(path: Option<&Path>, option: &str, allowed: &[&str]) -> R
     }
 }
 
-/// The result for every row of a table.
-pub struct Labels {
-    /// -1 for a row that was skipped.
-    pub clusters: Vec<i32>,
-    /// Left empty if the format has no use for them.
-    pub distances: Vec<f64>,
-}
-
-impl Labels {
-    /// Labels for `rows` rows, all of them skipped so far.
-    pub fn skipped(rows: usize, with_distances: bool) -> Self {
-        Self { clusters: vec![-1; rows], distances: vec![0.0; if with_distances { rows } else { 0 }] }
-    }
-
-    fn get(&self, row: usize) -> Option<(i32, f64)> {
-        (self.clusters[row] >= 0).then(|| (self.clusters[row], self.distances[row]))
-    }
-}
-
 /// Writes the input's rows with their labels. Making one checks that the format can hold them.
 pub struct RowWriter {
     format: Format,
@@ -131,13 +113,21 @@ impl RowWriter {
             (Format::Xlsx, Some(types)) => xlsx::write(out, input, types, labels),
             (Format::Parquet, Some(types)) => parquet::convert(out, input, types, labels),
             (Format::Parquet, None) => parquet::copy(out, &input.table, labels),
-            (Format::Npy, _) => {
-                npy::write_header(out, "i4", &[labels.clusters.len()])?;
-                Ok(labels.clusters.iter().try_for_each(|cluster| out.write_all(&cluster.to_le_bytes()))?)
-            }
+            (Format::Npy, _) => write_clusters(out, labels),
             (format, _) => csv::write(out, input, labels, format == Format::Tsv, machine),
         }
     }
+}
+
+/// An array of int32, with -1 for a skipped row.
+fn write_clusters(out: &mut Sink, labels: &Labels) -> Result<()> {
+    npy::write_header(out, "i4", &[labels.rows])?;
+    for rows in labels.ranges() {
+        let window = labels.window(rows.clone())?;
+        let clusters = rows.map(|row| window.get(row).map_or(-1, |(cluster, _)| cluster as i32).to_le_bytes());
+        out.write_all(clusters.collect::<Vec<_>>().as_flattened())?;
+    }
+    Ok(())
 }
 
 /// `cluster` and `distance`, numbered if the table already has such a column.

@@ -13,11 +13,12 @@ use parquet::file::reader::FileReader;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{Type as Schema, TypePtr};
 
+use super::added_names;
 use super::files::Sink;
 use super::typed::{Type, Types};
-use super::{Labels, added_names};
 use crate::dataset::Input;
 use crate::guard;
+use crate::labels::Labels;
 use crate::table::cell::Cell;
 use crate::table::parquet::Parquet;
 use crate::table::{Format, Rows, Table};
@@ -129,7 +130,8 @@ fn start<'a, 'b>(
 }
 
 fn finish_group(mut group: GroupWriter, labels: &Labels, rows: Range<usize>) -> Result<()> {
-    put::<Int32Type>(&mut group, rows.clone().map(|row| labels.get(row).map(|(cluster, _)| cluster)))?;
+    let labels = labels.window(rows.clone())?;
+    put::<Int32Type>(&mut group, rows.clone().map(|row| labels.get(row).map(|(cluster, _)| cluster as i32)))?;
     put::<DoubleType>(&mut group, rows.map(|row| labels.get(row).map(|(_, distance)| distance)))?;
     Ok(group.close().map(drop)?)
 }

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use rust_xlsxwriter::{Format as Look, Workbook, Worksheet};
 
 use super::files::Sink;
+use super::header;
 use super::typed::Types;
-use super::{Labels, header};
 use crate::dataset::Input;
+use crate::labels::Labels;
 use crate::table::cell::Cell;
 use crate::table::{Format, Table};
 use crate::text;
@@ -38,7 +39,7 @@ pub fn write(out: &mut Sink, input: &Input, types: &Types, labels: &Labels) -> R
     let formats: Vec<_> = sheets.map(|sheet| sheet.and_then(|sheet| sheet.number_formats())).collect();
     for rows in table.read_all() {
         let rows = rows?;
-        let file = &table.files[rows.file];
+        let (file, labels) = (&table.files[rows.file], labels.window(rows.range.clone())?);
         for (index, row) in rows.range.clone().enumerate() {
             for column in 0..width {
                 let format =

@@ -15,16 +15,23 @@ use super::layout::{self, SAMPLE_ROWS, TopRow, most_common};
 use super::records::{Record, Records, Separator, unquote};
 use super::{Block, Head};
 use crate::args::Reading;
+use crate::limits;
+use crate::store::Store;
 use crate::text::counted;
 
 /// A part and the places of its cells fit in a core's second-level cache.
 const PART_BYTES: usize = 256 << 10;
+const CUT_BYTES: usize = 4 << 20;
+/// The top of a file is its first bytes, but at least a few rows.
 const SAMPLE_BYTES: usize = 1 << 20;
+const LEAST_SAMPLE: usize = 4;
 
 pub struct Delimited {
     /// The file's bytes. Only UTF-16 is turned into UTF-8 first; in other encodings the
     /// separators can be found as they are.
-    pub text: Bytes,
+    text: Store,
+    /// All of it that is above the data.
+    pub above: Vec<u8>,
     /// The encoding of the file, if it is known.
     pub encoding: Option<&'static Encoding>,
     pub separator: Separator,
@@ -38,31 +45,30 @@ pub struct Delimited {
 }
 
 pub struct Part {
-    pub bytes: Range<usize>,
+    bytes: Range<usize>,
     line: usize,
     pub rows: usize,
 }
 
 impl Delimited {
-    pub fn open(bytes: Bytes, reading: &Reading) -> Result<(Self, Head)> {
-        let encoding = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding).or(reading.encoding);
-        let text = match encoding {
-            Some(encoding) if is_utf16(encoding) => decode(&bytes, encoding)?.into_owned().into(),
-            _ => bytes,
-        };
-        let start = if text.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };
-        ensure!(!text[start..].trim_ascii().is_empty(), "the file is empty");
-        check_is_text(&text)?;
-        let separator = find_separator(&text, start);
-        let mut file = Self { text, encoding, separator, width: 0, needed: 0, header: None, parts: Vec::new() };
-        let head = file.find_table(start, reading.header)?;
+    pub fn open(mut text: Store, reading: &Reading) -> Result<(Self, Head)> {
+        let encoding = Encoding::for_bom(&text.start(3)?).map(|(encoding, _)| encoding).or(reading.encoding);
+        if let Some(encoding) = encoding.filter(|encoding| is_utf16(encoding)) {
+            text = Bytes::from(decode(&text.read_all()?, encoding)?.into_owned()).into();
+        }
+        let top = text.start(SAMPLE_BYTES + (LEAST_SAMPLE + 1) * limits::ROW_BYTES)?;
+        let start = if top.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };
+        ensure!(!top[start..].trim_ascii_start().is_empty(), "the file is empty");
+        check_is_text(&top)?;
+        let (separator, above, parts) = (find_separator(&top, start), Vec::new(), Vec::new());
+        let mut file = Self { text, above, encoding, separator, width: 0, needed: 0, header: None, parts };
+        let head = file.find_table(&top, start, reading.header)?;
         Ok((file, head))
     }
 
     /// Finds the header and the width, and cuts the data into parts.
-    fn find_table(&mut self, start: usize, has_header: Option<bool>) -> Result<Head> {
-        let text = self.text.clone();
-        let records = top_records(&text, self.separator, start).collect::<Result<Vec<_>>>()?;
+    fn find_table(&mut self, top: &[u8], start: usize, has_header: Option<bool>) -> Result<Head> {
+        let records = top_records(top, self.separator, start).collect::<Result<Vec<_>>>()?;
         let rows = records.iter().map(|record| self.top_row(record)).collect::<Result<Vec<_>>>()?;
         let layout = layout::find(&rows, has_header);
         let body = || rows[layout.data..].iter().filter(|row| !row.is_comment);
@@ -84,9 +90,9 @@ impl Delimited {
             self.header = Some((start..start + text.len(), self.width - names.len()));
             head.width = self.width;
         }
-        if let Some(first) = records.get(layout.data) {
-            self.parts = self.cut(first)?;
-        }
+        let first = records.get(layout.data);
+        self.above = top[..first.map_or(top.len(), |first| first.start)].to_vec();
+        self.parts = first.map_or(Ok(Vec::new()), |first| self.cut(first.start, first.line))?;
         Ok(head)
     }
 
@@ -98,24 +104,37 @@ impl Delimited {
         Ok(TopRow { line: record.line, cells: cells.collect(), is_comment })
     }
 
-    fn cut(&self, first: &Record) -> Result<Vec<Part>> {
+    /// Cuts the text from the byte `at`, which is on line number `line`.
+    fn cut(&self, mut at: usize, mut line: usize) -> Result<Vec<Part>> {
         let mut parts: Vec<Part> = Vec::new();
-        for record in Records::new(&self.text, self.separator, first.start, first.line) {
-            let record = record?;
-            if parts.last().is_none_or(|part| part.bytes.len() >= PART_BYTES) {
-                parts.push(Part { bytes: record.start..record.start, line: record.line, rows: 0 });
+        while at < self.text.len() {
+            // Any record that starts in a window's first few megabytes ends inside the window.
+            let window = self.text.slice(at..self.text.len()).start(CUT_BYTES + limits::ROW_BYTES + 2)?;
+            for record in Records::new(&window, self.separator, 0, line) {
+                let record = record?;
+                if parts.last().is_none_or(|part| part.bytes.len() >= PART_BYTES) {
+                    parts.push(Part { bytes: at..at, line: record.line, rows: 0 });
+                }
+                let (part, len) =
+                    (parts.last_mut().expect("one was just added"), record.text.len() + record.ending.len());
+                (at, line) = (at + len, record.next_line);
+                part.bytes.end = at;
+                part.rows += usize::from(self.is_row(&record));
+                if record.start + len >= CUT_BYTES {
+                    break;
+                }
             }
-            let part = parts.last_mut().expect("one was just added");
-            part.bytes.end += record.text.len() + record.ending.len();
-            part.rows += usize::from(self.is_row(&record));
         }
         Ok(parts)
     }
 
-    /// The records of a part, with its blank lines and comments.
-    pub fn records(&self, part: usize) -> Records<'_> {
-        let Part { bytes, line, .. } = &self.parts[part];
-        Records::new(&self.text[..bytes.end], self.separator, bytes.start, *line)
+    pub fn bytes(&self, part: usize) -> Result<Bytes> {
+        Ok(self.text.read(self.parts[part].bytes.clone())?)
+    }
+
+    /// The records in the bytes of a part, with its blank lines and comments.
+    pub fn records<'a>(&self, part: usize, bytes: &'a [u8]) -> Records<'a> {
+        Records::new(bytes, self.separator, 0, self.parts[part].line)
     }
 
     /// Whether a record below the header is a row of the table.
@@ -124,7 +143,8 @@ impl Delimited {
     }
 
     pub fn line(&self, part: usize, row: usize) -> usize {
-        let mut rows = self.records(part).flatten().filter(|record| self.is_row(record));
+        let bytes = self.bytes(part).unwrap_or_default();
+        let mut rows = self.records(part, &bytes).flatten().filter(|record| self.is_row(record));
         rows.nth(row).map_or(0, |record| record.line)
     }
 
@@ -136,10 +156,11 @@ impl Delimited {
     }
 
     pub fn block(&self, part: usize) -> Result<impl Block> {
-        let Part { bytes, line, rows } = &self.parts[part];
-        let text = self.decoded(&self.text[bytes.clone()])?;
+        let rows = self.parts[part].rows;
+        let bytes = self.bytes(part)?;
+        let text = if let Cow::Owned(decoded) = self.decoded(&bytes)? { decoded.into() } else { bytes };
         let mut spans: Vec<[u32; 2]> = Vec::with_capacity((rows * self.width).min(text.len() + 1));
-        for record in Records::new(&text, self.separator, 0, *line) {
+        for record in self.records(part, &text) {
             let record = record?;
             if self.is_row(&record) {
                 let before = spans.len();
@@ -174,13 +195,13 @@ impl Delimited {
     }
 }
 
-struct Cells<'a> {
-    text: Cow<'a, [u8]>,
+struct Cells {
+    text: Bytes,
     spans: Vec<[u32; 2]>,
     width: usize,
 }
 
-impl Block for Cells<'_> {
+impl Block for Cells {
     fn rows(&self) -> usize {
         self.spans.len() / self.width
     }
@@ -229,7 +250,7 @@ fn top_records(text: &[u8], separator: Separator, start: usize) -> impl Iterator
     let filled = Records::new(text, separator, start, 1)
         .filter(move |record| !record.as_ref().is_ok_and(|record| is_blank(record.text, separator)));
     let is_near = |(row, record): &(usize, Result<Record>)| {
-        *row < 8 || !record.as_ref().is_ok_and(|record| record.start > SAMPLE_BYTES)
+        *row < LEAST_SAMPLE || !record.as_ref().is_ok_and(|record| record.start > SAMPLE_BYTES)
     };
     filled.take(SAMPLE_ROWS).enumerate().take_while(is_near).map(|(_, record)| record)
 }

@@ -38,7 +38,7 @@ impl Sheet {
             }
             let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(bytes.clone()))
                 .map_err(|_| anyhow!("it is not a workbook, or it is damaged or has a password"))?;
-            choose_sheet(&mut workbook, reading.sheet.as_deref())
+            choose_sheet(&mut workbook, reading.sheet.as_deref(), bytes.len() < 1 << 20)
         })?;
         let top = top_rows(&range);
         let layout = layout::find(&top, reading.header);
@@ -105,7 +105,11 @@ fn check_unpacked_size(bytes: &[u8]) -> Result<()> {
 
 /// The wanted sheet, or else the first visible one with a table of numbers, and the names of the
 /// others if the choice was ours.
-fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<(String, Range<Data>, Vec<String>)> {
+fn choose_sheet(
+    workbook: &mut Workbook,
+    wanted: Option<&str>,
+    is_small: bool,
+) -> Result<(String, Range<Data>, Vec<String>)> {
     if let Some(wanted) = wanted {
         let names = workbook.sheet_names();
         let place = kentroid::prepare::find([wanted], &names)
@@ -129,7 +133,10 @@ fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>) -> Result<(String
         }
     }
     let (_, place, range) = best.context("it has no visible sheet")?;
-    Ok((names.remove(place), range, names))
+    let name = names.remove(place);
+    // Excel used to add two empty sheets to every workbook.
+    names.retain(|other| !is_small || workbook.worksheet_range(other).is_ok_and(|range| !range.is_empty()));
+    Ok((name, range, names))
 }
 
 fn first_line(range: &Range<Data>) -> usize {

@@ -89,17 +89,18 @@ impl File {
         fn wrap<T>(format: fn(T) -> Format) -> impl Fn((T, Head)) -> (Format, Head) {
             move |(file, head)| (format(file), head)
         }
-        let bytes = input::bytes(path)?;
+        let store = input::open(path)?;
+        let bytes = store.start(16)?;
         let (format, head) = if Array::recognizes(&bytes) {
-            Array::open(&bytes).map(wrap(Format::Array))?
+            Array::open(&store).map(wrap(Format::Array))?
         } else if Parquet::recognizes(&bytes) {
-            Parquet::open(bytes).map(wrap(Format::Parquet))?
+            Parquet::open(store).map(wrap(Format::Parquet))?
         } else if Sheet::recognizes(&bytes) {
-            Sheet::open(bytes, reading).map(wrap(Format::Sheet))?
+            Sheet::open(store.read_all()?, reading).map(wrap(Format::Sheet))?
         } else if kentroid::ModelFile::recognizes(&bytes) {
             bail!("it is a model, not a table");
         } else {
-            Delimited::open(bytes, reading).map(wrap(Format::Delimited))?
+            Delimited::open(store, reading).map(wrap(Format::Delimited))?
         };
         ensure!(
             head.width <= limits::COLUMNS,
@@ -147,7 +148,7 @@ impl File {
         let only = match &self.format {
             Format::Delimited(file) => boxed(file.block(part)),
             Format::Sheet(sheet) => boxed(Ok(sheet)),
-            Format::Array(array) => boxed(Ok(array.block(part))),
+            Format::Array(array) => boxed(array.block(part)),
             Format::Parquet(file) => match file.blocks(part) {
                 Ok(blocks) => return Box::new(blocks.map(boxed)),
                 Err(error) => Err(error),
@@ -240,6 +241,12 @@ impl Table {
             [only] => only.name.clone(),
             files => format!("{} and {}", files[0].name, text::counted(files.len() - 1, "more file")),
         }
+    }
+
+    /// How titles name the whole input: without folders.
+    pub fn title(&self) -> String {
+        let folders = self.files[0].name.rfind(std::path::is_separator).map_or(0, |at| at + 1);
+        self.name()[folders..].into()
     }
 
     /// What opening the files found worth saying.

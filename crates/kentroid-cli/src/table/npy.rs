@@ -9,15 +9,17 @@ use half::f16;
 
 use super::cell::Cell;
 use super::{Block, Head};
+use crate::store::Store;
 use crate::text;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// Values in one part: enough to keep a kernel busy, and little beside any memory limit.
-const PART_VALUES: usize = 1 << 20;
+const PART_VALUES: usize = 1 << 18;
+const LONGEST_HEADER: usize = 1 << 16;
 
 pub struct Array {
-    pub data: Bytes,
+    pub data: Store,
     pub rows: usize,
     pub cols: usize,
     /// NumPy's letter for the kind of number, and its size in bytes.
@@ -31,8 +33,9 @@ impl Array {
         bytes.starts_with(MAGIC)
     }
 
-    pub fn open(bytes: &Bytes) -> Result<(Self, Head)> {
-        let (header, start) = split_header(bytes).context("its .npy header is cut short or damaged")?;
+    pub fn open(bytes: &Store) -> Result<(Self, Head)> {
+        let top = bytes.start(LONGEST_HEADER)?;
+        let (header, start) = split_header(&top).context("its .npy header is cut short or damaged")?;
         let Header { descr, by_column, shape } = Header::parse(header).context("its .npy header is damaged")?;
         let (big_endian, dtype) = match *descr.as_bytes() {
             [order, kind @ b'f', size @ (b'2' | b'4' | b'8')]
@@ -58,7 +61,7 @@ impl Array {
     pub fn is_native(&self) -> bool {
         self.big_endian == cfg!(target_endian = "big")
             && (!self.by_column || self.cols == 1)
-            && self.data.as_ptr().align_offset(self.dtype.1) == 0
+            && self.data.is_aligned(self.dtype.1)
     }
 
     fn part_rows(&self) -> usize {
@@ -69,20 +72,48 @@ impl Array {
         (0..self.rows.div_ceil(self.part_rows())).map(|part| self.part(part))
     }
 
-    pub fn part(&self, part: usize) -> Range<usize> {
+    fn part(&self, part: usize) -> Range<usize> {
         part * self.part_rows()..self.rows.min((part + 1) * self.part_rows())
     }
 
-    pub fn block(&self, part: usize) -> impl Block {
-        (self, self.part(part))
+    pub fn block(&self, part: usize) -> Result<ArrayRows<'_>> {
+        let (rows, size) = (self.part(part), self.dtype.1);
+        let read = |values: Range<usize>| self.data.read(values.start * size..values.end * size);
+        let column = |column: usize| read(column * self.rows + rows.start..column * self.rows + rows.end);
+        let bytes = match self.by_column {
+            true => (0..self.cols).map(column).collect::<io::Result<Vec<_>>>()?.concat().into(),
+            false => read(rows.start * self.cols..rows.end * self.cols)?,
+        };
+        Ok(ArrayRows { array: self, bytes, rows: rows.len() })
+    }
+}
+
+/// One part of an array, in the array's own order.
+pub struct ArrayRows<'a> {
+    array: &'a Array,
+    bytes: Bytes,
+    rows: usize,
+}
+
+impl ArrayRows<'_> {
+    /// All the values, row after row.
+    pub fn numbers(&self) -> Vec<f64> {
+        let cells = (0..self.rows).flat_map(|row| (0..self.array.cols).map(move |column| self.cell(row, column)));
+        cells.filter_map(|cell| cell.stored_number()).collect()
+    }
+}
+
+impl Block for ArrayRows<'_> {
+    fn rows(&self) -> usize {
+        self.rows
     }
 
-    pub fn cell(&self, row: usize, column: usize) -> Cell<'static> {
-        let (kind, size) = self.dtype;
-        let index = if self.by_column { column * self.rows + row } else { row * self.cols + column };
-        let bytes = self.data[index * size..][..size].iter();
+    fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        let Array { cols, dtype: (kind, size), big_endian, by_column, .. } = *self.array;
+        let index = if by_column { column * self.rows + row } else { row * cols + column };
+        let bytes = self.bytes[index * size..][..size].iter();
         let push = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = if self.big_endian { bytes.fold(0, push) } else { bytes.rfold(0, push) };
+        let bits = if big_endian { bytes.fold(0, push) } else { bytes.rfold(0, push) };
         let unused = 64 - 8 * size;
         match (kind, size) {
             (b'f', 2) => Cell::Single(f16::from_bits(bits as u16).into()),
@@ -91,16 +122,6 @@ impl Array {
             (b'i', _) => Cell::Integer((bits << unused).cast_signed() >> unused),
             _ => i64::try_from(bits).map_or(Cell::Double(bits as f64), Cell::Integer),
         }
-    }
-}
-
-impl Block for (&Array, Range<usize>) {
-    fn rows(&self) -> usize {
-        self.1.len()
-    }
-
-    fn cell(&self, row: usize, column: usize) -> Cell<'_> {
-        self.0.cell(self.1.start + row, column)
     }
 }
 

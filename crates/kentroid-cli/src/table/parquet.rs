@@ -5,20 +5,22 @@ use bytes::Bytes;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
+use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::cell::Cell;
 use super::{Block, Head};
+use crate::store::{Reader, Store};
 use crate::{guard, limits, text};
 
 const BLOCK_VALUES: usize = 1 << 19;
 
 pub struct Parquet {
-    pub bytes: Bytes,
-    pub reader: SerializedFileReader<Bytes>,
+    pub bytes: Store,
+    pub reader: SerializedFileReader<Store>,
 }
 
 impl Parquet {
@@ -26,7 +28,7 @@ impl Parquet {
         bytes.starts_with(b"PAR1") && bytes.get(4).is_none_or(|byte| !byte.is_ascii_graphic())
     }
 
-    pub fn open(bytes: Bytes) -> Result<(Self, Head)> {
+    pub fn open(bytes: Store) -> Result<(Self, Head)> {
         let reader =
             guard::decoding(|| Ok(SerializedFileReader::new(bytes.clone())?)).context("it is cut short or damaged")?;
         let file = Self { bytes, reader };
@@ -72,6 +74,29 @@ impl Parquet {
             Ok(Columns { columns, rows })
         }))
     }
+}
+
+impl Length for Store {
+    fn len(&self) -> u64 {
+        self.len() as u64
+    }
+}
+
+impl ChunkReader for Store {
+    type T = Reader;
+
+    fn get_read(&self, start: u64) -> Result<Reader, ParquetError> {
+        Ok(Reader::new(within(self, start, self.len().saturating_sub(start as usize))?))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        Ok(within(self, start, length)?.read_all()?)
+    }
+}
+
+fn within(store: &Store, start: u64, length: usize) -> Result<Store, ParquetError> {
+    let end = (start as usize).checked_add(length).filter(|&end| end <= store.len());
+    Ok(store.slice(start as usize..end.ok_or_else(|| ParquetError::EOF("it points past its own end".into()))?))
 }
 
 /// How many values a row group holds. A negative count comes out huge.

@@ -127,8 +127,9 @@ pub fn unquote(cell: &[u8]) -> Cow<'_, [u8]> {
 pub struct Record<'a> {
     /// Where it starts in the input.
     pub start: usize,
-    /// The line on which it starts.
+    /// The line on which it starts, and the one after it.
     pub line: usize,
+    pub next_line: usize,
     pub text: &'a [u8],
     /// Its line ending, which the last record may lack.
     pub ending: &'a [u8],
@@ -193,7 +194,7 @@ impl<'a> Iterator for Records<'a> {
             let rest = &self.text[end..];
             let ending = &rest[..if rest.starts_with(b"\r\n") { 2 } else { rest.len().min(1) }];
             (self.at, self.line) = (end + ending.len(), line + breaks + 1);
-            Record { start, line, text: &self.text[start..end], ending }
+            Record { start, line, next_line: self.line, text: &self.text[start..end], ending }
         }))
     }
 }
