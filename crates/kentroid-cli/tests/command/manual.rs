@@ -1,0 +1,53 @@
+//! The tutorial, the help and the completions say what the command does.
+
+use std::path::Path;
+
+use crate::support::Folder;
+
+fn project_file(path: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
+}
+
+/// Each `$` line must succeed, and print the lines below it in that order.
+#[cfg(unix)]
+#[test]
+fn the_tutorial_runs_as_written() {
+    let (folder, tutorial) = (Folder::new(), project_file("docs/tutorial.md"));
+    let project = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for name in ["examples", "docs"] {
+        std::os::unix::fs::symlink(project.join(name), folder.path(name)).unwrap();
+    }
+    let blocks = tutorial.split("```console").skip(1).map(|block| block.split_once("```").unwrap().0);
+    let steps: Vec<&str> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+    assert!(steps.len() >= 8);
+    for step in steps {
+        let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let output = folder.shell(line);
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        let printed = String::from_utf8(output.stdout).unwrap();
+        let mut lines = printed.lines();
+        for expected in shown.lines().filter(|&line| line != "...") {
+            assert!(lines.any(|line| line == expected), "{line} does not print\n{expected}\nin\n{printed}");
+        }
+    }
+}
+
+#[test]
+fn help_has_examples_and_the_manual_has_every_option() {
+    let (folder, manual) = (Folder::new(), project_file("docs/command.md"));
+    for subcommand in ["", "fit", "predict", "blobs", "palette"] {
+        let help = folder.ok(&format!("{subcommand} --help"));
+        assert!(help.contains("Example"), "{subcommand}");
+        for option in help.split([' ', '\n', ',']).filter(|word| word.starts_with("--")) {
+            assert!(manual.contains(option), "{option}");
+        }
+    }
+}
+
+#[test]
+fn completions_know_the_options_and_their_values() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Folder::new().ok(&format!("completions {shell}"));
+        assert!(script.contains("fixed-centers") && script.contains("textbook"), "{shell}");
+    }
+}
