@@ -178,9 +178,14 @@ impl Dataset {
         };
         let mut scalings = spread.finish().into_iter().map(z_score);
         for column in &mut plan.preparation.columns {
-            let learned = scalings.by_ref().take(column.width()).collect();
-            if let Coding::Vector { elements, .. } = &mut column.coding {
-                *elements = learned;
+            let learned: Vec<Number> = scalings.by_ref().take(column.width()).collect();
+            match &mut column.coding {
+                Coding::Vector { elements, .. } => *elements = learned,
+                // This one was learned before it was known which rows lack a vector.
+                Coding::Number(number) => {
+                    (number.shift, number.scale) = (number.restore(learned[0].shift), number.scale * learned[0].scale);
+                }
+                Coding::Categories { .. } => {}
             }
         }
         drop(self.matrix);

@@ -6,7 +6,7 @@ use kentroid::prepare::{Decimal, Notation, is_missing};
 use super::style::{self, Holds, Style};
 use crate::args::Reading;
 use crate::machine::Machine;
-use crate::table::cell::Cell;
+use crate::table::cell::{Cell, plain_number};
 use crate::table::{Rows, Table};
 use crate::text;
 
@@ -91,31 +91,37 @@ impl NumberReader {
     /// Reads one column of a block into `values`: NaN for a missing cell or a word.
     pub fn read(&self, rows: &Rows, column: usize, values: &mut [f64]) -> Marks {
         let notation = self.notation(rows.file, column);
-        let is_plain = notation.decimal == Decimal::Point;
+        rows.plain_numbers(column, mark(notation), values);
         let mut marks = Marks::default();
-        for ((row, cell), slot) in rows.range.clone().zip(rows.column(column)).zip(values) {
-            let mut is_percent = false;
-            let value = match &cell {
-                Cell::Text(bytes) => match fast_float2::parse::<f64, _>(bytes) {
-                    Ok(value) if value.is_finite() && (is_plain || !bytes.contains(&b'.')) => value,
-                    _ => {
+        for (index, value) in values.iter_mut().enumerate() {
+            let (mut is_percent, mut is_code) = (false, false);
+            if value.is_nan() {
+                let cell = rows.cell(index, column);
+                is_code = cell.is_code();
+                *value = match &cell {
+                    Cell::Text(bytes) => {
                         is_percent = bytes.contains(&b'%');
                         self.parse(bytes, notation)
                     }
-                },
-                Cell::Empty => f64::NAN,
-                other => other.stored_number().unwrap_or(WORD),
-            };
-            *slot = if self.codes.contains(&value) { f64::NAN } else { value };
-            if slot.abs() > 0.0 {
-                marks.codes |= cell.is_code();
-                if is_percent { &mut marks.percent } else { &mut marks.plain }.get_or_insert(row);
+                    Cell::Empty => f64::NAN,
+                    other => other.stored_number().unwrap_or(WORD),
+                };
+            }
+            if !self.codes.is_empty() && self.codes.contains(value) {
+                *value = f64::NAN;
+            }
+            if value.abs() > 0.0 {
+                marks.codes |= is_code;
+                if is_percent { &mut marks.percent } else { &mut marks.plain }.get_or_insert(rows.range.start + index);
             }
         }
         marks
     }
 
     fn parse(&self, bytes: &[u8], notation: &Notation) -> f64 {
+        if let Some(value) = plain_number(bytes.trim_ascii(), mark(notation)) {
+            return value;
+        }
         let text = text::from_bytes(bytes);
         if is_missing(&text) || self.missing.iter().any(|word| word == text.trim()) {
             f64::NAN
@@ -125,13 +131,24 @@ impl NumberReader {
     }
 }
 
+fn mark(notation: &Notation) -> u8 {
+    if notation.decimal == Decimal::Point { b'.' } else { b',' }
+}
+
 /// Fails on a value that no fit can use. `values` start at the table's row `first`, and each row
 /// has `width` of them.
 pub fn check_size(table: &Table, column: usize, first: usize, values: &[f64], width: usize) -> Result<()> {
-    if let Some(at) = values.iter().position(|value| value.abs() > LARGEST) {
+    let is_large = |value: &f64| value.abs() > LARGEST;
+    // Without an early exit, the common case runs in SIMD.
+    if values.iter().fold(false, |any, value| any | is_large(value)) {
+        let at = values.iter().position(is_large).unwrap_or(0);
         let (place, value) = (table.cell_place(first + at / width, column), values[at]);
-        let problem = if value.is_finite() { "is too large to be squared" } else { "is infinite" };
-        bail!("{place}: {value:e} {problem}; correct it, or pass --na {value:e} to treat it as missing");
+        let problem = if value.is_finite() {
+            format!("{value:e} is too large to be squared")
+        } else {
+            "the value is infinite".into()
+        };
+        bail!("{place}: {problem}; correct it, or pass --na={value:e} to treat it as missing");
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use kentroid::prepare::{Coding, Column, Number, Preparation, Scale, distinct_val
 
 use super::categories::Categories;
 use super::numbers::check_size;
-use super::roles::{Evidence, Role, is_coordinate, named_columns};
+use super::roles::{Evidence, Role, is_coordinate, is_earlier_result, named_columns};
 use super::style::Holds;
 use super::survey::Survey;
 use super::{Input, matching};
@@ -84,7 +84,11 @@ impl Plan {
             codes: self.survey.marks(column).codes,
             missing_code: if is_auto { missing_code(values) } else { None },
         };
-        let role = if chosen { evidence.chosen_role() } else { evidence.role() };
+        let role = match chosen {
+            true => evidence.chosen_role(),
+            false if is_earlier_result(&input.table.names, column) => Role::Result,
+            false => evidence.role(),
+        };
         Ok((role, evidence.missing_code))
     }
 
@@ -100,9 +104,10 @@ impl Plan {
             columns.iter().all(|&column| is_coordinate(&table.names[column]))
                 || (columns.len() == 2 && columns.iter().all(is_unnamed))
         };
-        // A constant column is kept where it is an axis, or where there is nothing else.
+        // A constant column is kept where it is an axis, or where the rows are all alike.
         let with_constants = with(&self.roles, &|role| role.is_feature() || role == Role::Constant);
-        if with(&self.roles, &Role::is_feature).is_empty() || are_coordinates(&with_constants) {
+        let are_alike = with(&self.roles, &|role| !matches!(role, Role::Constant | Role::Text)).is_empty();
+        if are_alike || table.rows() == 1 || are_coordinates(&with_constants) {
             with(&self.roles, &|role| role == Role::Constant).iter().for_each(|&c| self.roles[c] = Role::Measurement);
         }
         self.places = with(&self.roles, &Role::is_feature);

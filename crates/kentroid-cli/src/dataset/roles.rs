@@ -20,6 +20,8 @@ pub enum Role {
     Text,
     Date,
     Constant,
+    /// The `cluster` or `distance` that an earlier fit added.
+    Result,
     /// Over half empty.
     Empty,
     /// Numbers that were not asked for.
@@ -114,7 +116,24 @@ impl Evidence<'_> {
     /// Whether the column is named as a date, and holds a spreadsheet's day counts, dates like
     /// 20240131, or seconds or milliseconds since 1970.
     fn is_date(&self) -> bool {
-        const NAMES: [&str; 9] = ["date", "dt", "datetime", "timestamp", "ts", "datum", "fecha", "created", "日期"];
+        const NAMES: [&str; 16] = [
+            "date",
+            "dt",
+            "datetime",
+            "timestamp",
+            "ts",
+            "created",
+            "updated",
+            "joined",
+            "opened",
+            "signup",
+            "born",
+            "dob",
+            "birthday",
+            "datum",
+            "fecha",
+            "日期",
+        ];
         const RANGES: [(f64, f64); 4] = [(1e4, 6e4), (19e6, 21e6), (3e8, 4e9), (3e11, 4e12)];
         let words = words(self.name);
         let is_named = words.iter().any(|word| NAMES.contains(&word.as_str())) && !words.contains(&"to".into());
@@ -155,6 +174,15 @@ fn has_identifier_name(name: &str) -> bool {
                 || ["编号", "序号", "編號", "学号"].iter().any(|word| name.contains(word))
         }
     }
+}
+
+/// Whether a column is one of a pair that `-o` added.
+pub fn is_earlier_result(names: &[String], column: usize) -> bool {
+    let is_pair = |pair: &[String]| match (pair[0].strip_prefix("cluster"), pair[1].strip_prefix("distance")) {
+        (Some(one), Some(other)) => one == other && one.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit()),
+        _ => false,
+    };
+    names[column.saturating_sub(1)..names.len().min(column + 2)].windows(2).any(is_pair)
 }
 
 /// Whether a name is that of an axis: x, y, z, x1, x2, latitude or longitude.

@@ -116,7 +116,7 @@ impl Profile {
         let size = low.abs().max(high.abs());
         // Years and map coordinates differ only in their later digits.
         let for_differences = if high - low > 1e-9 * size { text::decimals(high - low, 2) } else { 0 };
-        text::fixed(value, text::decimals(size, 3).max(for_differences.min(text::decimals(size, 7))))
+        text::fixed(value, text::decimals(size, 3).max(for_differences.min(text::decimals(size, 6))))
     }
 }
 

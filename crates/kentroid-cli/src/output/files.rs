@@ -3,7 +3,9 @@
 use std::fs;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kentroid::StagedFile;
@@ -91,7 +93,7 @@ impl<'a> Files<'a> {
         for (path, job) in files {
             let write = || {
                 let mut staged = stage(path)?;
-                buffered(staged.file(), job)?;
+                write_through(&mut staged, job)?;
                 staged.sync()?;
                 anyhow::Ok(staged)
             };
@@ -109,6 +111,24 @@ impl<'a> Files<'a> {
         }
         Ok(())
     }
+}
+
+/// Runs a job while another thread sends what is written so far to the disk, which leaves little
+/// for the final sync to wait for.
+fn write_through(staged: &mut StagedFile, job: Job) -> Result<()> {
+    let copy = staged.hidden_path().is_some().then(|| staged.file().try_clone()).transpose()?;
+    let (running, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let syncing = scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
+                copy.iter().try_for_each(fs::File::sync_data)?;
+            }
+            io::Result::Ok(())
+        });
+        let written = buffered(staged.file(), job);
+        drop(running);
+        written.and(Ok(syncing.join().unwrap_or(Ok(()))?))
+    })
 }
 
 fn buffered(sink: &mut Sink, job: Job) -> Result<()> {

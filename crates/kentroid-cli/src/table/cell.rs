@@ -59,7 +59,7 @@ impl Cell<'_> {
     /// The number in the cell, with either decimal mark.
     pub fn any_number(&self) -> Option<f64> {
         let Self::Text(bytes) = self else { return self.stored_number() };
-        fast_float2::parse(bytes).ok().filter(|value: &f64| value.is_finite()).or_else(|| {
+        fast_float2::parse(bytes).ok().filter(|value: &f64| !value.is_nan()).or_else(|| {
             let text = str::from_utf8(bytes).ok().filter(|text| text.contains(char::is_numeric))?;
             [Decimal::Point, Decimal::Comma].into_iter().find_map(|mark| Notation::new(mark).parse(text))
         })
@@ -109,5 +109,64 @@ impl Cell<'_> {
         numeric
             || (words().any(is_month) && words().filter(|word| is_digits(word)).count() >= 2)
             || (text.contains('年') && text.contains('月'))
+    }
+}
+
+/// The value of a finite number with nothing around it and no separators. A [code](Cell::is_code)
+/// gives `None`.
+#[inline]
+pub fn plain_number(text: &[u8], mark: u8) -> Option<f64> {
+    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let is_negative = *text.first()? == b'-';
+    let digits = &text[usize::from(is_negative)..];
+    match *digits {
+        [b'0', next, ..] if next != mark => return None,
+        [first, ..] if first.is_ascii_digit() => {}
+        _ => return None,
+    }
+    let general = || {
+        let is_readable = mark == b'.' && !digits.iter().all(u8::is_ascii_digit);
+        fast_float2::parse(text).ok().filter(|value: &f64| is_readable && value.is_finite())
+    };
+    if digits.len() > POWERS.len() {
+        return general();
+    }
+    let (mut whole, mut decimals) = (0_i64, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
+            _ if byte == mark && decimals.is_none() => decimals = Some(digits.len() - 1 - at),
+            _ => return general(),
+        }
+    }
+    // Both are exact as floats, so their quotient is correctly rounded.
+    let value = whole as f64 / POWERS[decimals.unwrap_or(0)];
+    Some(f64::from_bits(value.to_bits() | u64::from(is_negative) << 63))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_xoshiro::rand_core::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn the_shortcut_agrees_with_the_full_parser() {
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(2);
+        let mut below = |count: usize| random.next_u32() as usize % count;
+        let mut taken = 0;
+        for _ in 0..30_000 {
+            let text: Vec<u8> = (0..below(22)).map(|_| b"01234567890123456789012345678900.,-e"[below(36)]).collect();
+            for (mark, decimal) in [(b'.', Decimal::Point), (b',', Decimal::Comma)] {
+                let Some(value) = plain_number(&text, mark) else { continue };
+                let cell = Cell::Text(text.as_slice().into());
+                let expected = Notation::new(decimal).parse(&cell.text());
+                assert!(!cell.is_code() && expected.is_none_or(|x| x.to_bits() == value.to_bits()), "{}", cell.text());
+                // Only an exponent too long for the full parser escapes it.
+                assert!(expected.is_some() || value == 0.0, "{}", cell.text());
+                taken += 1;
+            }
+        }
+        assert!(taken > 10_000);
     }
 }

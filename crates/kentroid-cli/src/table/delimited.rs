@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::cell::{Cell, Content};
+use super::cell::{Cell, Content, plain_number};
 use super::layout::{self, SAMPLE_ROWS, TopRow, most_common};
 use super::records::{Record, Records, Separator, unquote};
 use super::{Block, Head};
@@ -210,6 +210,14 @@ impl Block for Cells {
         let [start, end] = self.spans[row * self.width + column];
         Cell::Text(unquote(&self.text[start as usize..end as usize]))
     }
+
+    fn plain_numbers(&self, column: usize, mark: u8, values: &mut [f64]) {
+        let text = &self.text[..];
+        for (value, row) in values.iter_mut().zip(self.spans.chunks_exact(self.width)) {
+            let [start, end] = row[column];
+            *value = plain_number(&text[start as usize..end as usize], mark).unwrap_or(f64::NAN);
+        }
+    }
 }
 
 pub fn is_utf16(encoding: &Encoding) -> bool {
@@ -226,7 +234,7 @@ fn decode<'a>(bytes: &'a [u8], encoding: &'static Encoding) -> Result<Cow<'a, [u
 
 fn check_is_text(text: &[u8]) -> Result<()> {
     let start = &text[..text.len().min(4096)];
-    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !b"\t\n\r\x1B".contains(byte));
     if controls.count() * 12 > start.len() {
         bail!(
             "it is not a table: the formats are delimited text, Excel, Parquet and .npy \
@@ -263,8 +271,6 @@ struct Trial {
     regular: usize,
     /// The sum over those rows of their share of numbers, and a little for each such row.
     score: f64,
-    /// Whether one of those rows is all words, as a header is.
-    named: bool,
 }
 
 impl Trial {
@@ -273,13 +279,12 @@ impl Trial {
         let rows: Vec<_> =
             records.filter(|r| !is_comment(r.text, separator)).map(|r| separator.cells(r.text)).collect();
         let width = most_common(rows.iter().map(Vec::len));
-        let mut trial = Self { separator, width, regular: 0, score: 0.0, named: false };
+        let mut trial = Self { separator, width, regular: 0, score: 0.0 };
         for cells in rows.into_iter().filter(|cells| cells.len() == width) {
             let contents: Vec<Content> = cells.into_iter().take(64).map(|cell| Cell::Text(cell).content()).collect();
             let count = |wanted| contents.iter().filter(|&&content| content == wanted).count() as f64;
             let (numbers, words) = (count(Content::Number), count(Content::Word));
             trial.regular += 1;
-            trial.named |= numbers == 0.0 && words > 0.0;
             trial.score += if words == 0.0 { 1.0 } else { numbers / (numbers + words) };
             trial.score += if width > 1 && separator != Separator::Blanks { 0.2 } else { 0.1 };
         }
@@ -297,17 +302,23 @@ fn find_separator(text: &[u8], start: usize) -> Separator {
     // Where tabs explain as many rows, a space is part of a name like "Store 12".
     let by_tabs = trials.iter().filter(|t| t.separator.byte() == b'\t' && t.width > 1).map(|t| t.regular).max();
     trials.retain(|trial| trial.separator != Separator::Blanks || Some(trial.regular) > by_tabs);
-    // Where a header shows one column, its commas are decimal commas.
-    let single = trials.iter().find(|trial| trial.width == 1).map_or(0, |trial| trial.regular);
-    let header_is_single = |trial: &Trial| {
-        trial.separator == each[2]
-            && trial.width == 2
-            && !trial.named
-            && trial.regular < single
-            && trials[0].score >= 0.9 * single as f64
-    };
-    let best = trials.iter().rev().filter(|t| !header_is_single(t)).max_by(|a, b| a.score.total_cmp(&b.score));
+    if has_decimal_commas_only(text, start) {
+        return Separator::Each(b';');
+    }
+    // Otherwise `1,2` is two cells, even if a ragged row makes one column look more regular.
+    let splits = trials.iter().any(|trial| trial.width > 1 && matches!(trial.separator, Separator::Each(_)));
+    let best =
+        trials.iter().rev().filter(|trial| trial.width > 1 || !splits).max_by(|a, b| a.score.total_cmp(&b.score));
     // A single column gets commas beside it in the output.
     best.filter(|trial| trial.width > 1)
         .map_or_else(|| Separator::Each(if top.contains(&b',') { b';' } else { b',' }), |trial| trial.separator)
+}
+
+/// Whether the text is one name above one column of numbers with decimal commas.
+fn has_decimal_commas_only(text: &[u8], start: usize) -> bool {
+    let mut records = top_records(text, Separator::Each(b';'), start).flatten().map(|record| record.text);
+    let content = |text: &[u8]| Cell::Text(unquote(text)).content();
+    let is_name = |text: &[u8]| !text.iter().any(|byte| b",;\t|".contains(byte)) && content(text) == Content::Word;
+    let has_comma = text[..text.len().min(SAMPLE_BYTES)].contains(&b',');
+    has_comma && records.next().is_some_and(is_name) && records.all(|text| content(text) != Content::Word)
 }

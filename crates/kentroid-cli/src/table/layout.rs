@@ -43,7 +43,7 @@ pub fn find(rows: &[TopRow], has_header: Option<bool>) -> Layout {
 
     let named = first_data.and_then(|data| {
         let candidates = (0..data).filter(|&row| is_wide(row) && shapes[row].words > 0);
-        best_header(rows, &candidates.collect::<Vec<_>>(), data, guide.width)
+        best_header(rows, &shapes, &candidates.collect::<Vec<_>>(), data, guide.width)
     });
     let header = match (has_header, first_data) {
         (Some(false), _) => None,
@@ -58,14 +58,20 @@ pub fn find(rows: &[TopRow], has_header: Option<bool>) -> Layout {
             let is_units = |shape: &Shape| shape.numbers == 0 && shape.words > 0;
             header + 1 + usize::from(first_data.is_some() && shapes.get(header + 1).is_some_and(is_units))
         }
-        None => first_wide.unwrap_or(0),
+        // A short row of only numbers is ragged data, not a title.
+        None => {
+            let is_numbers = |row: usize| {
+                shapes[row].filled > 0 && rows[row].cells.iter().all(|cell| cell.content() != Content::Word)
+            };
+            (0..rows.len()).filter(uncommented).find(|&row| is_wide(row) || is_numbers(row)).unwrap_or(0)
+        }
     };
     Layout { header, data }
 }
 
 /// Of the rows that could be the header: the one with the most different names, nearest the data
 /// unless the row below it may be its units.
-fn best_header(rows: &[TopRow], candidates: &[usize], data: usize, width: usize) -> Option<usize> {
+fn best_header(rows: &[TopRow], shapes: &[Shape], candidates: &[usize], data: usize, width: usize) -> Option<usize> {
     let names = |row: usize| {
         let cells = rows[row].cells.iter().filter(|cell| !cell.is_blank());
         cells.map(|cell| cell.text()).collect::<std::collections::HashSet<_>>().len()
@@ -74,7 +80,14 @@ fn best_header(rows: &[TopRow], candidates: &[usize], data: usize, width: usize)
     let rank = |&&row: &&usize| {
         let touches_data = rows[data].line - rows[row].line == data - row;
         let may_have_units = width > 2 && row + 2 == data;
-        (!rows[row].is_comment, rows[row].cells.len() <= width, names(row), touches_data, may_have_units)
+        (
+            !rows[row].is_comment,
+            rows[row].cells.len() <= width,
+            names(row),
+            shapes[row].words,
+            touches_data,
+            may_have_units,
+        )
     };
     candidates.iter().filter(plausible).max_by_key(rank).copied()
 }
@@ -177,12 +190,14 @@ mod tests {
         assert_eq!(layout("n,a,b|text,cm,kg|x,1,2|y,3,4|z,5,6"), (Some(0), 2));
         assert_eq!(layout("Who,Size,Size|n,a,b|x,1,2|y,3,4|z,5,6"), (Some(1), 2));
         assert_eq!(layout("n,a,b|w,NA,NA|x,1,2|y,3,4"), (Some(0), 1));
+        assert_eq!(layout("x,y|oops,1|2,3|4,5"), (Some(0), 1));
         assert_eq!(layout("a|x,1|y,3|z,4"), (None, 1));
     }
 
     #[test]
     fn takes_no_data_for_a_header() {
         assert_eq!(layout("0,1|1,4|1,0|10,2"), (None, 0));
+        assert_eq!(layout("inf,1|2,3|4,5"), (None, 0));
         assert_eq!(layout("x,1,2|y,3,4"), (None, 0));
         assert_eq!(layout("1,oops,2|3,4,5|6,7,8|9,1,2"), (None, 0));
         assert_eq!(layout("1990,2001|1985,1999|1970,2003"), (None, 0));

@@ -32,6 +32,12 @@ use crate::{limits, text};
 pub trait Block {
     fn rows(&self) -> usize;
     fn cell(&self, row: usize, column: usize) -> Cell<'_>;
+
+    /// A shortcut for reading a column: the value of each cell that is plainly a number with this
+    /// decimal mark, and NaN for the cells that need a closer look.
+    fn plain_numbers(&self, _column: usize, _mark: u8, values: &mut [f64]) {
+        values.fill(f64::NAN);
+    }
 }
 
 /// What a file has above its data.
@@ -185,6 +191,11 @@ impl Rows<'_> {
     /// The cell of the block's row number `row`.
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         self.block.cell(row, self.order[column])
+    }
+
+    /// See [`Block::plain_numbers`].
+    pub fn plain_numbers(&self, column: usize, mark: u8, values: &mut [f64]) {
+        self.block.plain_numbers(self.order[column], mark, values);
     }
 
     pub fn column(&self, column: usize) -> impl Iterator<Item = Cell<'_>> {

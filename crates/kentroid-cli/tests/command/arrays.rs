@@ -79,7 +79,10 @@ fn streamed_arrays_have_the_bits_of_a_fit_in_memory() {
         folder.read("streamed.npy") == folder.read("held.npy")
             && folder.read("predicted.npy") == folder.read("held.npy")
     );
-    assert_eq!(folder.json("fit 0.npy 1.npy 2.npy -k 2..7 --memory 4M")["k"], 6);
+    assert_eq!(
+        folder.json("fit 0.npy 1.npy 2.npy -k 2..7 --memory 4M")["k"],
+        folder.json("fit 0.npy 1.npy 2.npy -k 2..7")["k"]
+    );
     folder.fails(&format!("{fit} --memory 1M --size-min 5"), &["size limits"]);
 }
 

@@ -24,6 +24,8 @@ fn only_measurements_become_features() {
         ["identifier", "identifier", "identifier", "date", "text", "constant", "empty", "measurement"]
     );
     assert_eq!(folder.json("fit a.csv -k 2 --columns SPEND,1")["columns"], json!(["spend", "n"]));
+    folder.ok("fit a.csv -k 2 -o again.csv");
+    assert_eq!(folder.json("fit again.csv -k 2")["columns"], json!(["spend"]));
     folder.fails("fit a.csv -k 2 --ignore spend", &["no column of measurements", "--columns"]);
     folder.fails("fit a.csv -k 2 --columns spent", &["\"spent\"", "\"spend\""]);
 }

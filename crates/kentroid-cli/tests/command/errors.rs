@@ -4,11 +4,12 @@ use crate::support::{Folder, LISTS, customers, doubles, embeddings, gzip, npy, w
 
 #[test]
 fn bad_tables_name_the_fault() {
-    let cases: [(&[u8], &[&str]); 11] = [
+    let cases: [(&[u8], &[&str]); 12] = [
         (b"", &["empty"]),
         (b"x,y\n", &["no rows"]),
         (b"a,b\nc,d\n", &["no column of measurements"]),
         (b"x,y\n1,2\n3\n4,5\n", &["line 3", "1 cell", "header has 2"]),
+        (b"1\n2,3\n4,5\n", &["line 1", "1 cell"]),
         (b"1,2\n3,4,5\n6,7\n8,9\n", &["line 2", "3 cells"]),
         (b"x,y\n1,2\n3,-inf\n", &["line 3", "\"y\"", "infinite"]),
         (b"a,b\n1,2\n3,1e200\n4,4\n", &["line 3", "\"b\"", "too large"]),

@@ -46,7 +46,7 @@ fn without_names_the_width_must_match() {
     folder.write("a.npy", doubles("(3, 2)", &[0.0, 0.0, 0.0, 1.0, 9.0, 9.0]));
     folder.write("named.csv", "id,p,q\n1,0,0\n2,0,1\n3,9,9\n");
     folder.write("wide.txt", "1 2 3\n");
-    folder.write("wide.npy", doubles("(1, 3)", &[1.0; 3]));
+    folder.write("wide.npy", doubles("(2, 3)", &[1.0; 6]));
     for source in ["a.txt", "a.npy", "named.csv"] {
         folder.ok(&format!("fit {source} -k 2 --model m"));
         for data in ["a.txt", "a.npy", "named.csv"] {

@@ -99,7 +99,7 @@ impl Notation {
         while let Some(group) = groups.next() {
             let fits = match (plain.is_empty(), groups.peek().is_none()) {
                 (true, true) => true,
-                (true, false) => (1..=3).contains(&group.len()) && !group.starts_with('0'),
+                (true, false) => (1..=3).contains(&group.len()) && !group.starts_with('0') && mantissa == text,
                 // India groups by two, but for the last three digits.
                 (false, false) => (2..=3).contains(&group.len()),
                 (false, true) => group.len() == 3,
@@ -232,7 +232,9 @@ mod tests {
         ] {
             assert_eq!(Notation::default().parse(text), None, "{text}");
         }
-        assert_eq!(Notation::new(Decimal::Comma).parse("04.09.2012"), None);
+        for text in ["04.09.2012", "1.957E+03"] {
+            assert_eq!(Notation::new(Decimal::Comma).parse(text), None);
+        }
     }
 
     #[test]
