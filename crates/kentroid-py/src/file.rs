@@ -55,6 +55,10 @@ enum Cells<'py> {
     Text(Vec<String>),
 }
 
+/// The features of the rows that are kept, which rows those are, and each column's count of unseen
+/// categories.
+type Prepared<'py> = (Bound<'py, PyAny>, Bound<'py, PyArray1<bool>>, Vec<usize>);
+
 /// How the command turned the columns of a table into a model's features.
 #[pyclass(frozen, module = "kentroid._native")]
 pub struct Preparation(prepare::Preparation);
@@ -93,13 +97,7 @@ impl Preparation {
         self.0.find(&names).or_raise()
     }
 
-    /// The features of the rows that are kept, which rows those are, and each column's count of
-    /// unseen categories.
-    fn apply<'py>(
-        &self,
-        py: Python<'py>,
-        mut columns: Vec<Cells<'py>>,
-    ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyArray1<bool>>, Vec<usize>)> {
+    fn apply<'py>(&self, py: Python<'py>, mut columns: Vec<Cells<'py>>) -> PyResult<Prepared<'py>> {
         let values = columns.iter_mut().map(|cells| match cells {
             Cells::Text(text) => Ok(Values::Text(std::mem::take(text))),
             Cells::Numbers(numbers) => {
