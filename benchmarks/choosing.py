@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
-import kentroid
+from kentroid import choose_k
 from optima import LABELLED, points
 from timing import median_seconds
 
@@ -34,7 +34,7 @@ def loop_seconds(x: np.ndarray, ks: list[int]) -> float:
 def labelled(data: Path, name: str, seeds: int, peer: bool) -> None:
     x, true = points(data, name), len(np.unique(np.load(data / "points" / f"{name}.npz")["labels"]))
     choices = []
-    seconds = [median_seconds(lambda: choices.append(kentroid.choose_k(x, random_state=s)), 0) for s in range(seeds)]  # noqa: B023
+    seconds = [median_seconds(lambda: choices.append(choose_k(x, random_state=s)), 0) for s in range(seeds)]  # noqa: B023
     right = sum(choice.k == true and choice.clear_clusters for choice in choices)
     ours, ks = float(np.median(seconds)), [score.k for score in choices[0].scores]
     line = f"{name:10} k = {true:3}  right {right}/{seeds}  {len(ks)} fits  {ours:.3f} s"
@@ -48,10 +48,10 @@ def clouds() -> None:
     rng = np.random.default_rng(0)
     shapes = list(itertools.product([30, 100, 300, 1000, 3000, 10_000], [1, 2, 3, 5, 10, 30])) * 2
     for name, draw in [("uniform", rng.random), ("Gaussian", rng.standard_normal)]:
-        clear = [shape for shape in shapes if kentroid.choose_k(draw(shape), random_state=0).clear_clusters]
+        clear = [shape for shape in shapes if choose_k(draw(shape), random_state=0).clear_clusters]
         print(f"{name:10} clear clusters in {len(clear)} of {len(shapes)} clouds", *clear, flush=True)
     table = rng.standard_normal((200, 4))
-    print(f"200 x 4: {1000 * median_seconds(lambda: kentroid.choose_k(table, random_state=0), 0.5):.1f} ms")
+    print(f"200 x 4: {1000 * median_seconds(lambda: choose_k(table, random_state=0), 0.5):.1f} ms")
 
 
 def main() -> None:

@@ -8,13 +8,13 @@ import sys
 import ckmeans
 import numpy as np
 
-import kentroid
+from kentroid import KMeans
 from timing import median_seconds
 
 
 def race(name: str, x: np.ndarray, k: int) -> None:
     fits, groups = [], []
-    ours = median_seconds(lambda: fits.append(kentroid.KMeans(k).fit(x[:, None])), 1)
+    ours = median_seconds(lambda: fits.append(KMeans(k).fit(x[:, None])), 1)
     theirs = median_seconds(lambda: groups.append(ckmeans.ckmeans(x, k)), 1)
     optimum = sum(len(group) * np.var(group) for group in groups[0])
     gap = fits[0].inertia_ / optimum - 1

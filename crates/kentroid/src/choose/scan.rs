@@ -151,14 +151,7 @@ impl Scan<'_> {
             Some(above) => merged(above, k, rules, ctx)?,
             None => plan.seed_centers(rows, 0, &mut self.rng, ctx)?,
         };
-        let trials = improve::knob("CT", 0.5);
-        let budget = Budget {
-            trials,
-            patience: 0.0,
-            failures: improve::knob("CF", 2.0),
-            polish: false,
-            max_iter: plan.lloyd.max_iter.min(improve::knob("CI", 300.0) as usize),
-        };
+        let budget = Budget { trials: 0.5, patience: 0.0, failures: 2.0, polish: false, ..plan.budget(rows) };
         let mut shard = Memory::new(rows, k, ctx)?;
         improve::search(rows, &mut shard, &mut centers, rules, budget, &mut self.rng, ctx)?;
         if self.sample.is_some() {

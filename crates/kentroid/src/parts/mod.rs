@@ -18,6 +18,7 @@
 //! # Ok::<(), kentroid::Error>(())
 //! ```
 
+mod effort;
 mod memory;
 mod pass;
 mod request;
@@ -31,11 +32,10 @@ use crate::choose::{self, Choice};
 use crate::control::Context;
 use crate::error::require;
 use crate::fit::checked;
-use crate::improve::{self, Patience};
-use crate::lloyd::Run;
 use crate::points::{Owned, Survey};
 use crate::rng::Rng;
-use crate::{Control, Effort, Error, Fit, Init, KMeans, Metric, Model, Precision, Result, Stop};
+use crate::{Control, Effort, Error, Fit, Init, KMeans, Metric, Model, Precision, Result};
+use effort::{iterate, train};
 use pass::{Passes, Remote};
 use request::{Answer, Question};
 use sample::Sampling;
@@ -48,9 +48,6 @@ const SAMPLE_BYTES: usize = 128 << 20;
 const FEW_CENTER_ROWS: usize = 32;
 /// The share of a memory budget that a sample may take. The rest is for its copies, the search and the reader.
 const SAMPLE_SHARE: u64 = 6;
-/// After a search, passes go on while they lower inertia by more than this share.
-const AUTO_FALL: f64 = 5e-5;
-const BEST_FALL: f64 = 1e-7;
 
 type Read<'a> = dyn FnMut(&mut Pass) -> Result<()> + Send + 'a;
 
@@ -127,31 +124,18 @@ impl<'a> Parts<'a> {
             self.survey(settings, !matches!(settings.init, Init::Centers(_)), threads, ctx)?;
         let settled = settings.settled_for(self.count(), self.cols, precision)?;
         let plan = settled.plan();
-        let (lloyd, mut run) = (plan.lloyd, Run { iterations: 1, stop: Stop::Tolerance });
-        let mut centers = match (plan.init, sample) {
-            (Init::Centers(centers), _) => centers.clone(),
+        let (mut centers, run) = match (plan.init, sample) {
+            (Init::Centers(centers), _) => (centers.clone(), None),
             (_, sample) => {
                 let sample = sample.ok_or(Error::ZeroWeights)?;
-                let solve = |ctx: Context| plan.solve(&checked(sample.points(), plan.k, ctx)?, ctx);
-                let found = pass::on_threads(threads, settings.work(sample.points()), ctx, solve)?;
-                run = if whole { found.run } else { run };
-                found.outcome.centers
+                let train = |ctx: Context| train(plan, &checked(sample.points(), plan.k, ctx)?, whole, ctx);
+                pass::on_threads(threads, settings.work(sample.points()), ctx, train)?
             }
         };
         let mut shard = Remote::new(self.passes(settings.metric, threads, ctx), survey);
-        match plan.effort {
-            _ if whole => {}
-            Effort::Textbook => run = lloyd.run(&mut shard, &mut centers, ctx)?,
-            Effort::Fast => {}
-            Effort::Auto | Effort::Best => {
-                let fall = if plan.effort == Effort::Auto { improve::knob("PFALL", AUTO_FALL) } else { BEST_FALL };
-                let patience = Patience { fall, max_iter: lloyd.max_iter, target: None };
-                run.iterations = improve::descend(&mut shard, &mut centers, lloyd.rules, patience, ctx)?.iterations;
-                run.stop = if run.iterations < lloyd.max_iter { Stop::Tolerance } else { Stop::MaxIter };
-            }
-        }
+        let run = run.map_or_else(|| iterate(plan, &mut shard, &mut centers, ctx), Ok)?;
         shard.measure = true;
-        let mut outcome = lloyd.rules.finish(&mut shard, centers)?;
+        let mut outcome = plan.lloyd.rules.finish(&mut shard, centers)?;
         outcome.weights[0] += undirected;
         Ok(Fit {
             model: Model { metric: settings.metric, ..Model::new(outcome.centers, precision) },
@@ -160,7 +144,7 @@ impl<'a> Parts<'a> {
             iterations: run.iterations,
             stop: run.stop,
             weights: outcome.weights,
-            fixed: lloyd.rules.fixed,
+            fixed: plan.lloyd.rules.fixed,
         })
     }
 
