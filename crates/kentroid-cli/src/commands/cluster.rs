@@ -67,7 +67,7 @@ impl Clusterer<'_> {
             return kentroid::choose_k(kmeans, points, ks.as_deref(), control()).map(chosen);
         }
         let fit = kmeans.fit_with(points, control())?;
-        let clear = (fit.weights.len() > 1).then(|| kentroid::clear_clusters(points, &fit)).transpose()?;
+        let clear = (fit.weights.len() > 1).then(|| kentroid::clear_clusters(points, &fit, control())).transpose()?;
         Ok(Clustering { clear, ..given(fit) })
     }
 

@@ -77,10 +77,10 @@ pub fn choose_k(settings: &KMeans, points: Points, ks: Option<&[usize]>, control
 }
 
 /// Whether the rows thin out between the clusters of a fit to them. False for slices of one cloud.
-pub fn clear_clusters(points: Points, fit: &Fit) -> Result<bool> {
+pub fn clear_clusters(points: Points, fit: &Fit, control: Control) -> Result<bool> {
     let Model { centers, metric, .. } = &fit.model;
     centers.check_width(points.cols())?;
-    Control::new().run(points.values.len().saturating_mul(centers.k()), |ctx| {
+    control.run(points.values.len().saturating_mul(centers.k()), |ctx| {
         let rows = Measured::for_fit(points, *metric, ctx)?;
         valley::clear(draw(rows.points(), surveyed(rows.points(), ctx)?, valley::ROWS).points(), centers, *metric, ctx)
     })

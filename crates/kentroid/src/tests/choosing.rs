@@ -26,7 +26,7 @@ fn the_true_k_is_found_among_and_between_the_probes() {
         let (choice, points) = (chosen(&values, 2, None), Points::new(&values, 2).unwrap());
         assert_eq!((choice.k, choice.clear_clusters, &choice.alternatives[..]), (k, true, &[][..]));
         assert_eq!(choice.fit, KMeans::new(k).fit(points).unwrap());
-        assert!(clear_clusters(points, &choice.fit).unwrap());
+        assert!(clear_clusters(points, &choice.fit, Control::new()).unwrap());
     }
 }
 
@@ -49,7 +49,7 @@ fn one_cloud_gets_segments_and_no_clear_clusters() {
             let choice = chosen(&values, cols, None);
             assert!(!choice.clear_clusters && choice.alternatives.len() == 2, "{rows} x {cols}");
             assert!(if rows < 30 { 2..=3 } else { 3..=8 }.contains(&choice.k), "{rows} x {cols}: {}", choice.k);
-            assert!(!clear_clusters(Points::new(&values, cols).unwrap(), &choice.fit).unwrap());
+            assert!(!clear_clusters(Points::new(&values, cols).unwrap(), &choice.fit, Control::new()).unwrap());
         }
     }
 }
@@ -121,7 +121,7 @@ fn the_metric_fixed_centers_and_size_limits_are_heeded() {
     }
     let (points, cosine) = (Points::new(&rays, 4).unwrap(), KMeans::new(1).metric(Metric::Cosine));
     let choice = choose_k(&cosine, points, None, Control::new()).unwrap();
-    assert!(choice.k == 4 && choice.clear_clusters && clear_clusters(points, &choice.fit).unwrap());
+    assert!(choice.k == 4 && choice.clear_clusters && clear_clusters(points, &choice.fit, Control::new()).unwrap());
 
     let values = grid(5, 40, rng);
     let choose = |settings| choose_k(&settings, Points::new(&values, 2).unwrap(), None, Control::new()).unwrap();
