@@ -10,6 +10,8 @@ use crate::rng::Rng;
 use crate::shard::{self, Memory, Shard};
 use crate::{Centers, Effort, Init, Result, Stop, line, seed};
 
+/// Each sample but the last has halved inertia.
+const MAX_SAMPLES: usize = 6;
 /// Up to this many values, a search ends at a fixed point.
 const SMALL_VALUES: usize = 1 << 18;
 /// Starts on fewer values than this run side by side, each on one thread.
@@ -50,7 +52,7 @@ impl Plan<'_> {
         {
             return self.converge(data, centers, ctx);
         }
-        let size = self.sample_size();
+        let size = self.sample_size(data.points().row_cost());
         let sampled = data.survey.rows > 2 * size as u64;
         match self.effort {
             Effort::Fast => self.quickly(data, sampled.then_some(size), rng, ctx),
@@ -65,11 +67,11 @@ impl Plan<'_> {
     }
 
     /// The rows that the search works on, if there are over twice as many.
-    fn sample_size(&self) -> usize {
+    fn sample_size(&self, cols: usize) -> usize {
         let (each, least) = match self.effort {
             Effort::Fast => (knob("FEACH", 32.0) as usize, knob("FLEAST", 4096.0) as usize),
             Effort::Best => (2048, 1 << 16),
-            _ => (knob("EACH", 192.0) as usize, knob("LEAST", 6144.0) as usize),
+            _ => (knob("EACH", 192.0) as usize, knob("LEAST", 6144.0) as usize + knob("LEASTD", 160000.0) as usize / (cols + 16)),
         };
         (each * self.k).max(least)
     }
@@ -77,7 +79,7 @@ impl Plan<'_> {
     /// The search that this effort affords on these rows.
     pub fn budget(&self, data: &Dataset) -> Budget {
         let trial_rows = data.survey.rows as f64 * (14.0 / self.k as f64).min(1.0);
-        let spare = knob("SPARE", 0.0) * 1e6 / (trial_rows + 50.0) / (data.points().row_cost() as f64 + 16.0);
+        let spare = knob("SPARE", 1.0) * 1e6 / (trial_rows + 50.0) / (data.points().row_cost() as f64 + 16.0);
         let spare = spare.min(knob("SPAREK", 10.0) * self.k as f64);
         let scale = self.lloyd.max_iter.min(3000) as f64 / 300.0
             * if self.effort == Effort::Best { knob("BEST", 30.0) } else { 1.0 };
@@ -87,6 +89,7 @@ impl Plan<'_> {
                 trials: knob("FTRIALS", 0.5),
                 patience: 0.0,
                 failures: 2.0,
+                worth: 1e-2,
                 polish: false,
                 max_iter: max_iter.min(knob("FITER", 10.0) as usize),
             },
@@ -94,6 +97,7 @@ impl Plan<'_> {
                 trials: scale * (knob("TRIALS", 4.0) + 3.0 * spare / self.k as f64),
                 patience: scale * knob("PAT", 0.5),
                 failures: scale * (knob("FAIL", 10.0) + spare),
+                worth: (knob("PRICE", 1e-12) * data.points().values.len() as f64 * 20.0 / scale).clamp(1e-5, 2e-3),
                 polish: true,
                 max_iter,
             },
@@ -166,26 +170,15 @@ impl Plan<'_> {
         job(&Dataset::arranged(sample.points(), Survey::of(sample.points(), ctx)?, self.k, ctx)?, rng)
     }
 
-    /// Searches from `centers` on a sample that holds the rows which they serve badly.
-    fn search_sample(
-        &self,
-        data: &Dataset,
-        guide: Guide,
-        centers: &mut Centers,
-        size: usize,
-        rng: &mut Rng,
-        ctx: Context,
-    ) -> Result<()> {
+    /// Searches from `centers` on a sample that holds the rows which they serve badly. True if inertia
+    /// fell so far that lesser outliers, hidden until now, call for another sample.
+    fn search_sample(&self, data: &Dataset, guide: Guide, centers: &mut Centers, size: usize, rng: &mut Rng, ctx: Context) -> Result<bool> {
         self.on_sample(data, Some(guide), size, rng, ctx, |sample, rng| {
-            improve::search(
-                sample,
-                &mut Memory::new(sample, self.k, ctx)?,
-                centers,
-                self.lloyd.rules,
-                self.budget(sample),
-                rng,
-                ctx,
-            )
+            let mut shard = Memory::new(sample, self.k, ctx)?;
+            shard.step(centers)?;
+            let before = shard.inertia(centers)?.value();
+            let after = improve::search(sample, &mut shard, centers, self.lloyd.rules, self.budget(sample), rng, ctx)?;
+            Ok(after < before / 2.0)
         })
     }
 
@@ -195,12 +188,16 @@ impl Plan<'_> {
             .on_sample(data, None, size, rng, ctx, |sample, rng| self.rough(sample, self.budget(sample), rng, ctx))?;
         let t1 = t.elapsed();
         let mut shard = Memory::new(data, self.k, ctx)?;
-        shard.step(&centers)?;
-        let distances = shard::distances(data.points(), &centers, &shard.labels, ctx)?;
         let t2 = t.elapsed();
-        let inertia = distances.iter().enumerate().map(|(row, distance)| distance * data.points().weight(row)).sum();
-        let guide = Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
-        self.search_sample(data, guide, &mut centers, size, rng, ctx)?;
+        for _ in 0..MAX_SAMPLES {
+            shard.step(&centers)?;
+            let distances = shard::distances(data.points(), &centers, &shard.labels, ctx)?;
+            let inertia = distances.iter().enumerate().map(|(row, distance)| distance * data.points().weight(row)).sum();
+            let guide = Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
+            if !self.search_sample(data, guide, &mut centers, size, rng, ctx)? {
+                break;
+            }
+        }
         if knob("V", 0.0) > 0.0 {
             eprintln!("rough {t1:?} pass {t2:?} search {:?}", t.elapsed());
         }
@@ -221,16 +218,23 @@ impl Plan<'_> {
             ))
         };
         let Some(size) = size else { return self.converge(data, train(data, rng)?, ctx) };
-        let (first, distances) = finish(self.on_sample(data, None, size, rng, ctx, train)?)?;
-        if !sample::may_have_missed(data.points(), &distances, &first.outcome, ctx) {
-            return Ok(first);
+        let (mut best, mut distances) = finish(self.on_sample(data, None, size, rng, ctx, train)?)?;
+        for _ in 0..MAX_SAMPLES {
+            if !sample::may_have_missed(data.points(), &distances, &best.outcome, ctx) {
+                break;
+            }
+            let (mut centers, Outcome { weights, inertia, .. }) = (best.outcome.centers.clone(), &best.outcome);
+            let guide = Guide { labels: &best.labels, distances: &distances, weights, inertia: *inertia };
+            let again = self.search_sample(data, guide, &mut centers, size, rng, ctx)?;
+            let next = finish(centers)?;
+            if next.0.outcome.inertia < best.outcome.inertia {
+                (best, distances) = next;
+            }
+            if !again {
+                break;
+            }
         }
-        let mut centers = first.outcome.centers.clone();
-        let Outcome { ref weights, inertia, .. } = first.outcome;
-        let guide = Guide { labels: &first.labels, distances: &distances, weights, inertia };
-        self.search_sample(data, guide, &mut centers, size, rng, ctx)?;
-        let second = finish(centers)?.0;
-        Ok(if second.outcome.inertia < first.outcome.inertia { second } else { first })
+        Ok(best)
     }
 
     /// The number of starts that the caller asked for, or that suits `init`.

@@ -34,13 +34,15 @@ pub(crate) struct Budget {
     /// The search ends after this many failures in a row for each center, plus [`failures`](Self::failures).
     pub patience: f64,
     pub failures: f64,
+    /// Trials count as failures until they have together lowered inertia by this share.
+    pub worth: f64,
     /// Whether trials and the result are finished with Hartigan's moves.
     pub polish: bool,
     pub max_iter: usize,
 }
 
 /// Moves centers from where they are least needed to where they are most, while that pays.
-/// `shard` holds the rows of `data`, and `centers` never get worse.
+/// `shard` holds the rows of `data`, and `centers` never get worse. Returns their inertia.
 pub(crate) fn search(
     data: &Dataset,
     shard: &mut Memory,
@@ -49,7 +51,7 @@ pub(crate) fn search(
     budget: Budget,
     rng: &mut Rng,
     ctx: Context,
-) -> Result<()> {
+) -> Result<f64> {
     let k = centers.k();
     let polish = budget.polish && hartigan::suits(data, k, rules);
     let settle = Patience { fall: knob("SETTLE", 1e-4), max_iter: budget.max_iter, target: None };
@@ -57,7 +59,7 @@ pub(crate) fn search(
     let patience = (budget.patience * k as f64 + budget.failures) as usize;
     let (mut spent, mut failures, mut tried) = (0, 0, moves::Tried::new(k));
     let fine = polish && data.survey.rows as f64 <= knob("FINE", 50.0) * k as f64;
-    descend(shard, centers, rules, settle, ctx)?;
+    let (mut inertia, mut saved) = (descend(shard, centers, rules, settle, ctx)?.inertia, 0.0);
     // Centers of sparse rows can be so much larger than the rows that comparing them would take most of the time.
     let movable = k > rules.fixed.max(1) && centers.as_slice().len() <= 4 * data.points().values.len() + (1 << 16);
     while spent < total && failures < patience && movable {
@@ -67,19 +69,22 @@ pub(crate) fn search(
         // Moves leave their neighborhoods' borders unsettled, so all centers settle between phases.
         let mut accepted = 0;
         while spent < total && failures < patience && accepted < 2 + k / knob("PHASE", 6.0) as usize {
-            let (trials, kept) = clusters.round(&mut tried, fine, rng)?;
+            let (trials, kept, gain) = clusters.round(&mut tried, fine, rng)?;
             (spent, accepted) = (spent + trials, accepted + kept);
-            failures = if kept > 0 { 0 } else { failures + trials.max(1) };
+            (failures, saved, inertia) = (failures + trials.max(1), saved + gain, inertia - gain);
+            if saved > budget.worth * inertia {
+                (failures, saved) = (0, 0.0);
+            }
             ctx.report(Progress::Search { done: spent.min(total), total });
         }
         if accepted > 0 {
-            descend(shard, centers, rules, settle, ctx)?;
+            inertia = descend(shard, centers, rules, settle, ctx)?.inertia;
         }
     }
     if knob("V", 0.0) > 0.0 {
         eprintln!("trials {spent}/{total} failures {failures} rows {}", data.survey.rows);
     }
-    Ok(())
+    Ok(inertia)
 }
 
 /// Hartigan's moves on all rows, if the rows and rules suit them.

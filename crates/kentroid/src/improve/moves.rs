@@ -101,8 +101,8 @@ impl<'a> Clusters<'a> {
         Ok(())
     }
 
-    /// Runs a batch of trials. Returns how many there were, and how many were kept.
-    pub fn round(&mut self, tried: &mut Tried, polish: bool, rng: &mut Rng) -> Result<(usize, usize)> {
+    /// Runs a batch of trials. Returns how many there were, how many were kept, and what those saved.
+    pub fn round(&mut self, tried: &mut Tried, polish: bool, rng: &mut Rng) -> Result<(usize, usize, f64)> {
         let trials = self.plan(tried, polish, rng);
         let (data, centers, clusters) = (self.data, &*self.centers, &self.clusters);
         let inner = self.ctx.serial().silent();
@@ -110,13 +110,12 @@ impl<'a> Clusters<'a> {
         let mut better: Vec<(&Trial, Local)> =
             trials.iter().zip(results).filter_map(|(trial, local)| Some((trial, local?))).collect();
         better.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
-        let (mut changed, mut kept) = (Vec::new(), 0);
+        let (mut changed, mut kept, mut gain) = (Vec::new(), 0, 0.0);
         for (trial, local) in better {
             if trial.members.iter().any(|member| changed.contains(member)) {
                 continue;
             }
-            let error: f64 = local.clusters.iter().map(|cluster| cluster.error).sum();
-            let real = local.gain > knob("REAL", 1e-4) * error;
+            (kept, gain) = (kept + 1, gain + local.gain);
             for ((&member, center), cluster) in trial.members.iter().zip(local.centers.iter()).zip(local.clusters) {
                 let (member, moved) =
                     (member as usize, between(inner.level, center, self.centers.row(member as usize)));
@@ -128,16 +127,15 @@ impl<'a> Clusters<'a> {
                 self.clusters[member] = cluster;
             }
             changed.extend(&trial.members);
-            kept += usize::from(real);
         }
         self.look_around(&changed)?;
-        Ok((trials.len(), kept))
+        Ok((trials.len(), kept, gain))
     }
 
     /// The most promising pairs that have not failed often, in separate neighborhoods where there is room.
     fn plan(&self, tried: &mut Tried, polish: bool, rng: &mut Rng) -> Vec<Trial> {
         let k = self.centers.k();
-        let (noise, pen) = (knob("NOISE", 0.5), knob("PEN", 1.0));
+        let (noise, pen) = (knob("NOISE", 0.5), knob("PEN", 0.5));
         let mut ranked = |promise: &dyn Fn(usize) -> f64, tried: &[f64], from: usize| {
             let score = |c: usize| {
                 (promise(c) * (1.0 + noise * rng.unit()) / ((1.0 + pen * tried[c]) * (1.0 + pen * tried[c])), c as u32)
@@ -178,8 +176,8 @@ impl<'a> Clusters<'a> {
             members.iter().for_each(|&member| taken[member as usize] = true);
             let draw = rng.unit();
             let start = match () {
-                () if draw < knob("AFRESH", 0.1) => Start::Afresh,
-                () if draw < knob("AFRESH", 0.1) + knob("ONROW", 0.25) => Start::OnRow { removed, split },
+                () if draw < knob("AFRESH", 0.05) => Start::Afresh,
+                () if draw < knob("AFRESH", 0.05) + knob("ONROW", 0.45) => Start::OnRow { removed, split },
                 () => Start::Halves { removed, split },
             };
             trials.push(Trial { members, start, polish, rng: rng.fork() });

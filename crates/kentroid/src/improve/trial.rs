@@ -67,7 +67,7 @@ impl Trial {
         let clusters =
             Cluster::collect(k, (0..rows.len()).map(|i| (rows[i], labels[i], points.weight(i), distances[i])));
         let gain = before - clusters.iter().map(|cluster| cluster.error).sum::<f64>();
-        Ok((gain > 1e-9 * before).then_some(Local { centers, clusters, gain }))
+        Ok((gain > knob("MING", 1e-6) * before).then_some(Local { centers, clusters, gain }))
     }
 
     fn disturb(
