@@ -52,7 +52,7 @@ impl CodeBook {
     /// For a single pass: stores nothing.
     pub fn transient(points: Points) -> Self {
         let frame = Frame::of(points);
-        let block = (BLOCK_BYTES / (2 * frame.stride())).clamp(64, 512).min(points.rows());
+        let block = (crate::improve::knob("BB", BLOCK_BYTES as f64) as usize / (2 * frame.stride())).clamp(64, crate::improve::knob("BMAX", 512.0) as usize).min(points.rows());
         Self { frame, block: block.next_multiple_of(LANES), stored: None }
     }
 

@@ -52,17 +52,22 @@ pub(crate) fn levels() -> Vec<Level> {
 /// Asks for the memory behind a slice ahead of its use.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
     for line in 0..size_of_val(values).div_ceil(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing that a program can see.
-        #[allow(unsafe_code)]
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().cast::<i8>().wrapping_add(64 * line));
-        }
+        prefetch_at(values, 64 * line);
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+}
+
+/// Asks for the cache line this many bytes into a slice. Spread through a loop, this never stalls.
+#[inline(always)]
+pub(crate) fn prefetch_at<T>(values: &[T], bytes: usize) {
+    let address = values.as_ptr().cast::<i8>().wrapping_add(bytes);
+    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address changes nothing that a program can see.
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    let _ = address;
 }
 
 /// How many rows of this width to fetch ahead: enough to hide the wait, and few enough to stay in cache.

@@ -4,7 +4,7 @@
 //! multiply-adds. Scores go straight from registers to the caller: there is no distance matrix.
 
 use super::codes::{Codes, CodesMut, Frame, Reach};
-use super::{Level, prefetch};
+use super::{Level, prefetch_at};
 use crate::Centers;
 use crate::points::Values;
 use bytemuck::{Pod, Zeroable};
@@ -74,7 +74,7 @@ impl Panels {
     /// Hands `take` the place of each batch of rows, and their 16 scores each against one panel.
     #[inline(always)]
     pub fn score<S: Simd>(&self, simd: S, panel: usize, rows: Listed, mut take: impl FnMut(usize, [f32x16<S>; BATCH])) {
-        let Listed { codes, batches, fetch } = rows;
+        let Listed { codes, batches, .. } = rows;
         let panel = Panel {
             lines: &self.lines[panel * self.pairs..][..self.pairs],
             factors: &self.factors[panel],
@@ -84,17 +84,13 @@ impl Panels {
         let step = if S::i32s::LEN == LANES { 2 } else { 1 };
         let mut place = 0;
         while let Some(&first) = batches.get(place) {
-            if fetch && let Some(ahead) = batches.get(place + step..place + 2 * step) {
-                ahead.as_flattened().iter().for_each(|&row| prefetch(codes.row(row.into())));
-            }
-            if step == 2
-                && let Some(&second) = batches.get(place + 1)
-            {
-                let [a, b, c, d, e, f, g, h] = panel.score(simd, codes, bytemuck::cast([first, second]));
+            if step == 2 && let Some(&second) = batches.get(place + 1) {
+                let ahead = rows.ahead(BATCH * (place + 2));
+                let [a, b, c, d, e, f, g, h] = panel.score(simd, codes, bytemuck::cast([first, second]), ahead);
                 take(place, [a, b, c, d]);
                 take(place + 1, [e, f, g, h]);
             } else {
-                take(place, panel.score(simd, codes, first));
+                take(place, panel.score(simd, codes, first, rows.ahead(BATCH * (place + 1))));
             }
             place += step;
         }
@@ -167,6 +163,25 @@ pub(crate) struct Listed<'a> {
     pub fetch: bool,
 }
 
+/// Codes to fetch while others are multiplied.
+pub(super) type Ahead<'a, const N: usize> = Option<[&'a [i16]; N]>;
+
+impl<'a> Listed<'a> {
+    /// The codes of `N` rows from this place in the list on, if they are worth fetching. The
+    /// processor fetches short ones well enough by itself.
+    #[inline(always)]
+    pub(super) fn ahead<const N: usize>(self, place: usize) -> Ahead<'a, N> {
+        if !self.fetch || self.codes.stride < 32 {
+            return None;
+        }
+        let (rows, mut codes) = (self.batches.as_flattened().get(place..place + N)?, [&[][..]; N]);
+        for i in 0..N {
+            codes[i] = self.codes.row(rows[i].into());
+        }
+        Some(codes)
+    }
+}
+
 /// For each listed row: its lowest score, the next lowest, and the slot of the lowest.
 pub(crate) struct Ranking<'a> {
     pub best: &'a mut [[f32; BATCH]],
@@ -183,12 +198,12 @@ struct Panel<'a> {
 
 impl Panel<'_> {
     #[inline(always)]
-    fn score<S: Simd, const N: usize>(self, simd: S, codes: Codes, rows: [u16; N]) -> [f32x16<S>; N] {
+    fn score<S: Simd, const N: usize>(self, simd: S, codes: Codes, rows: [u16; N], ahead: Ahead<N>) -> [f32x16<S>; N] {
         let mut pairs: [&[[i16; 2]]; N] = [&[]; N];
         for i in 0..N {
             pairs[i] = codes.row(rows[i].into()).as_chunks().0;
         }
-        let dots = dots(simd, self.lines, pairs);
+        let dots = dots(simd, self.lines, pairs, ahead);
         let (factors, norms) = (f32x16::load_array_ref(simd, self.factors), f32x16::load_array_ref(simd, self.norms));
         let mut scores = [norms; N];
         for i in 0..N {
@@ -200,9 +215,9 @@ impl Panel<'_> {
 
 /// The lowest and the next lowest of some scores, lane by lane.
 #[derive(Clone, Copy)]
-struct Two<V>(V, V);
+struct Two<S: Simd>(f32x4<S>, f32x4<S>);
 
-impl<S: Simd> Two<f32x4<S>> {
+impl<S: Simd> Two<S> {
     /// Folds 16 scores into four lanes. Each carries its lane in its last bits, so that the
     /// winner's is known without a search.
     #[inline(always)]
@@ -236,25 +251,33 @@ pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
 
 /// The dot products of `N` codes with the 16 that lie across the lanes.
 #[inline(always)]
-pub(super) fn dots<S: Simd, const N: usize>(simd: S, lines: &[Line], mut codes: [&[[i16; 2]]; N]) -> [i32x16<S>; N] {
+pub(super) fn dots<S: Simd, const N: usize>(simd: S, lines: &[Line], mut codes: [&[[i16; 2]]; N], ahead: Ahead<N>) -> [i32x16<S>; N] {
     for code in &mut codes {
         *code = &code[..lines.len()];
     }
-    let mut dots = [i32x16::splat(simd, 0); N];
-    #[allow(clippy::needless_range_loop)] // One index for all slices lets the compiler drop their checks.
-    for j in 0..lines.len() {
-        let across = i16x32::load_array_ref(simd, &lines[j].0);
-        for i in 0..N {
-            let pair = i32x16::splat(simd, bytemuck::cast(codes[i][j]));
-            dots[i] = add_products(simd, dots[i], pair.bitcast(), across);
+    let (mut dots, mut start) = ([i32x16::splat(simd, 0); N], 0);
+    while start < lines.len() {
+        let mut end = lines.len();
+        if let Some(ahead) = &ahead {
+            // For each cache line that is read, one is fetched.
+            ahead.iter().for_each(|code| prefetch_at(code, 4 * start));
+            end = end.min(start + 16);
         }
+        #[allow(clippy::needless_range_loop)] // One index for all slices lets the compiler drop their checks.
+        for j in start..end {
+            for i in 0..N {
+                dots[i] = add_products(simd, dots[i], codes[i][j], &lines[j]);
+            }
+        }
+        start = end;
     }
     dots
 }
 
-/// Adds the products of neighboring pairs to `sums`. With VNNI that is one instruction.
+/// Adds the dot product of a pair with each of a line's to `sums`. With VNNI that is one instruction.
 #[inline(always)]
-fn add_products<S: Simd>(simd: S, sums: i32x16<S>, a: i16x32<S>, b: i16x32<S>) -> i32x16<S> {
+fn add_products<S: Simd>(simd: S, sums: i32x16<S>, pair: [i16; 2], line: &Line) -> i32x16<S> {
+    let (a, b): (i16x32<S>, _) = (i32x16::splat(simd, bytemuck::cast(pair)).bitcast(), i16x32::load_array_ref(simd, &line.0));
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {
         fearless_simd::kernel!(
@@ -267,6 +290,5 @@ fn add_products<S: Simd>(simd: S, sums: i32x16<S>, a: i16x32<S>, b: i16x32<S>) -
         );
         return i32x16::load_array(simd, fused(avx512, sums.to_array(), a.to_array(), b.to_array()));
     }
-    let _ = simd;
     sums + a.pairwise_dot_product(b)
 }

@@ -6,6 +6,7 @@
 //! ordinary data, more when 1e36 stands among ones.
 
 use crate::points::Magnitudes;
+use std::ops::{Add, Sub, SubAssign};
 
 /// Bits this far below the largest value are dropped: squared, they would underflow anyway.
 const MAX_SPAN: i32 = 1100;
@@ -47,14 +48,12 @@ impl Bits {
     }
 }
 
-/// Adds the pieces of `value`, `copies` times, to every `stride`-th sum.
+/// Cuts one rung's piece off a value, or off each of a vector's.
 #[inline(always)]
-pub(super) fn add(ladder: &[f64], mut value: f64, copies: f64, sums: &mut [f64], stride: usize) {
-    for (rung, rounder) in ladder.iter().enumerate() {
-        let piece = (value + rounder) - rounder;
-        sums[rung * stride] += piece * copies;
-        value -= piece;
-    }
+pub(super) fn cut<V: Copy + Add<f64, Output = V> + Sub<f64, Output = V> + SubAssign>(rest: &mut V, rounder: f64) -> V {
+    let piece = (*rest + rounder) - rounder;
+    *rest -= piece;
+    piece
 }
 
 /// Adds `value` to a sum held as a float and its rounding error (Knuth's two-sum).

@@ -4,6 +4,7 @@
 //! the bits of one plain loop.
 
 mod ladder;
+mod layout;
 mod scalar;
 mod totals;
 

@@ -2,32 +2,22 @@
 //!
 //! Memory: one float a rung for each coordinate of each center.
 
-use super::ladder::{self, Bits};
+use super::ladder;
+use super::layout::{Layout, Term};
 use crate::control::Context;
-use crate::kernel::{Level, dispatch, prefetch, rows_ahead};
-use crate::points::{Stored, Support, Survey, typed, wide};
+use crate::kernel::{Level, dispatch, rows_ahead};
+use crate::points::{Support, Survey, typed};
 use crate::{Points, Result};
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{prelude::*, u32x16};
 use std::ops::Range;
 
 /// The label of a row that is in no cluster yet.
 pub(crate) const UNLABELED: u32 = u32::MAX;
-/// Whole weights up to this total count as copies, which leaves 11 bits to a rung.
-const MAX_COPIES: u64 = 1 << 40;
 /// Up to this many floats, each thread sums into a table of its own that stays in its cache.
 /// Above, threads share one table and divide the clusters.
 const PRIVATE_TABLE: usize = 1 << 15;
 /// Rows searched for moves at a time.
 const STRETCH: usize = 2048;
-
-/// How values are cut into pieces. It follows from the survey alone.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-struct Layout {
-    cols: usize,
-    values: Vec<f64>,
-    /// Empty if weights count as copies: then they multiply the pieces, and add up by themselves.
-    weights: Vec<f64>,
-}
 
 /// The weight and weighted sum of every cluster. Totals of parts merge in any order to the same bits.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -42,15 +32,7 @@ pub(crate) struct Totals {
 impl Totals {
     /// Empty clusters for the surveyed rows. With no columns, only weights are added up.
     pub(crate) fn new(survey: &Survey, k: usize, cols: usize) -> Self {
-        let (values, weights) = (Bits::of(survey.values, survey.digits), Bits::of(survey.weights, 53));
-        let layout = match survey.copies.filter(|&copies| copies <= MAX_COPIES) {
-            Some(copies) => Layout { cols, values: values.ladder(copies), weights: Vec::new() },
-            None => Layout {
-                cols,
-                values: values.times(weights).ladder(2 * survey.rows),
-                weights: weights.ladder(survey.rows),
-            },
-        };
+        let layout = Layout::new(survey, cols);
         Self { table: vec![0.0; k * layout.stride()], layout, support: None }
     }
 
@@ -115,7 +97,7 @@ impl Totals {
 
     /// The [`mean`](Self::mean) in some columns.
     pub(crate) fn mean_at(&self, level: Level, cluster: usize, columns: &[u32], mean: &mut [f64]) {
-        let mut sums = Vec::with_capacity(self.layout.values.len() * columns.len());
+        let mut sums = Vec::with_capacity(self.layout.rungs() * columns.len());
         for rung in self.cluster(cluster)[..self.layout.weight_at()].chunks_exact(self.layout.cols) {
             sums.extend(columns.iter().map(|&column| rung[column as usize]));
         }
@@ -195,15 +177,25 @@ impl Moves<'_> {
                     moved.retain(|&row| place(self.counted[row]).or(place(self.labels[row])).is_some());
                 }
                 typed!(points.values, values => for (at, &row) in moved.iter().enumerate() {
-                    if let Some(&ahead) = moved.get(at + ahead) && self.layout.cols > 0 {
-                        prefetch(&values[points.span(ahead..ahead + 1)]);
-                    }
                     let (span, weight) = (points.span(row..row + 1), points.weight(row));
-                    let columns = points.pattern.map(|pattern| &pattern.columns[span.clone()]);
-                    for (label, sign) in [(self.counted[row], -1.0), (self.labels[row], 1.0)] {
-                        if let Some(place) = place(label) && weight > 0.0 {
-                            let sums = &mut table[place * stride..][..stride];
-                            self.layout.add(simd, &values[span.clone()], columns, weight, sign, sums);
+                    let later = moved.get(at + ahead).map_or(row, |&later| later);
+                    let term = Term {
+                        values: &values[span.clone()],
+                        columns: points.pattern.map(|pattern| &pattern.columns[span]),
+                        weight,
+                        ahead: &values[points.span(later..later + 1)],
+                    };
+                    let sums = |place: usize| place * stride..(place + 1) * stride;
+                    match (place(self.counted[row]).map(sums), place(self.labels[row]).map(sums)) {
+                        _ if weight <= 0.0 => {}
+                        (Some(from), Some(to)) => {
+                            if let Ok(both) = table.get_disjoint_mut([from, to]) {
+                                self.layout.add(simd, term, both, [-1.0, 1.0]);
+                            }
+                        }
+                        (from, to) => {
+                            let sign = if to.is_some() { 1.0 } else { -1.0 };
+                            self.layout.add(simd, term, [&mut table[from.or(to).unwrap_or_default()]], [sign]);
                         }
                     }
                 })
@@ -215,7 +207,6 @@ impl Moves<'_> {
     /// Lists the rows whose label has changed.
     #[inline(always)]
     fn find<S: Simd>(&self, simd: S, rows: Range<usize>, moved: &mut Vec<usize>) {
-        use fearless_simd::u32x16;
         moved.clear();
         let (old, new) = (self.counted[rows.clone()].as_chunks::<16>(), self.labels[rows.clone()].as_chunks::<16>());
         for (index, (old, new)) in old.0.iter().zip(new.0).enumerate() {
@@ -229,80 +220,3 @@ impl Moves<'_> {
     }
 }
 
-impl Layout {
-    #[inline(always)]
-    fn weight_at(&self) -> usize {
-        self.values.len() * self.cols
-    }
-
-    #[inline(always)]
-    fn stride(&self) -> usize {
-        self.weight_at() + self.weights.len().max(1)
-    }
-
-    /// Adds a row to one cluster's sums, or with a `sign` of -1 takes it out.
-    #[inline(always)]
-    fn add<S: Simd, T: Stored>(
-        &self,
-        simd: S,
-        row: &[T],
-        columns: Option<&[u32]>,
-        weight: f64,
-        sign: f64,
-        sums: &mut [f64],
-    ) {
-        let (sums, total) = sums.split_at_mut(self.weight_at());
-        let as_copies = self.weights.is_empty();
-        match as_copies {
-            true => total[0] += sign * weight,
-            false => ladder::add(&self.weights, weight, sign, total, 1),
-        }
-        if self.cols == 0 {
-            return;
-        }
-        let chunks = if columns.is_some() { &[] } else { row.as_chunks::<8>().0 };
-        let (top, lower) = sums.split_at_mut(self.cols);
-        for (index, (chunk, top)) in chunks.iter().zip(top.as_chunks_mut().0).enumerate() {
-            let x = f64x8::load_array(simd, T::widen(chunk));
-            if as_copies {
-                self.add_vector(x, sign * weight, top, lower, index);
-            } else {
-                // A product and its rounding error are together exact.
-                let product = x * weight;
-                self.add_vector(product, sign, top, lower, index);
-                self.add_vector(x.mul_add_precise(weight, -product), sign, top, lower, index);
-            }
-        }
-        for (at, &x) in row.iter().enumerate().skip(8 * chunks.len()) {
-            let (x, sums) = (wide(x), &mut sums[columns.map_or(at, |columns| columns[at] as usize)..]);
-            if as_copies {
-                ladder::add(&self.values, x, sign * weight, sums, self.cols);
-            } else {
-                ladder::add(&self.values, x * weight, sign, sums, self.cols);
-                ladder::add(&self.values, x.mul_add(weight, -(x * weight)), sign, sums, self.cols);
-            }
-        }
-    }
-
-    /// [`ladder::add`] for vector number `index` of a row. It stops when nothing is left, which
-    /// for most values is a rung early.
-    #[inline(always)]
-    fn add_vector<S: Simd>(&self, values: f64x8<S>, copies: f64, top: &mut [f64; 8], lower: &mut [f64], index: usize) {
-        let (mut rest, mut at) = (add_pieces(values, self.values[0], copies, top), 8 * index);
-        for &rounder in &self.values[1..] {
-            if rest.simd_eq(0.0).all_true() {
-                break;
-            }
-            rest = add_pieces(rest, rounder, copies, &mut lower[at..at + 8]);
-            at += self.cols;
-        }
-    }
-}
-
-/// Adds one rung's pieces to its sums, and returns what is left of the values.
-#[inline(always)]
-fn add_pieces<S: Simd>(values: f64x8<S>, rounder: f64, copies: f64, sums: &mut [f64]) -> f64x8<S> {
-    let pieces = (values + rounder) - rounder;
-    pieces.mul_add(copies, f64x8::from_slice(values.token(), sums)).store_slice(sums);
-    values - pieces
-}
