@@ -11,7 +11,7 @@ use super::Assign;
 use crate::control::Context;
 use crate::dataset::{Node, TREE_COLS, Tree};
 use crate::kernel::dispatch;
-use crate::kernel::exact::{TILE, Tile};
+use crate::kernel::tile::{TILE, Tile};
 use crate::{Centers, Error, Points, Result};
 use fearless_simd::{f64x4, prelude::*};
 
@@ -54,7 +54,7 @@ impl Blocks<'_> {
         labels: &mut [u32],
     ) -> Result<()> {
         let offset = self.tree.nodes[root].rows().start;
-        let mut tile = Tile::new();
+        let mut tile = Tile::new(centers.cols());
         // The candidates of all nodes on the path from the root, one list after another.
         let mut lists: Vec<u32> = (0..centers.k() as u32).collect();
         let mut open = vec![(root, 0..lists.len())];

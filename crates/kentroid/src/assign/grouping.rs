@@ -21,7 +21,7 @@ fn halve(level: Level, centers: &Centers, members: &mut [(f64, u32)], run: usize
         return;
     }
     let middle = members.len().div_ceil(run) / 2 * run;
-    for _ in 0..crate::improve::knob("ROUNDS", ROUNDS as f64) as usize {
+    for _ in 0..ROUNDS {
         let (left, right) = (mean(centers, &members[..middle]), mean(centers, &members[middle..]));
         for (side, center) in members.iter_mut() {
             let center = centers.row(*center as usize);

@@ -119,8 +119,8 @@ impl<'a> Groups<'a> {
         let rows = self.points.rows().next_multiple_of(self.book.block);
         let most_groups = ROW_GROUPS + BOUND_BYTES / (4 * rows);
         let (k, cols) = (centers.k(), centers.cols());
-        let most_groups = if k * (cols + 8) <= crate::improve::knob("ONE", ONE_GROUP_COST as f64) as usize || self.brief { 1 } else { most_groups };
-        let width = k.div_ceil(LANES * most_groups).max(crate::improve::knob("GC", GROUP_COORDINATES as f64) as usize / (LANES * cols));
+        let most_groups = if k * (cols + 8) <= ONE_GROUP_COST || self.brief { 1 } else { most_groups };
+        let width = k.div_ceil(LANES * most_groups).max(GROUP_COORDINATES / (LANES * cols));
         let layout = Layout::new(centers, width, ctx);
         State { bounds: Buffer::zeroed(rows * (layout.groups + 1)), layout, centers: centers.clone() }
     }

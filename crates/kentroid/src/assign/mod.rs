@@ -13,7 +13,7 @@ pub(crate) use rivals::{Rival, Rivals};
 use crate::control::Context;
 use crate::dataset::{CodeBook, Dataset, TREE_COLS};
 use crate::kernel::codes;
-use crate::kernel::exact::Tile;
+use crate::kernel::tile::{NARROW, Tile};
 use crate::kernel::sparse::Columns;
 use crate::points::Survey;
 use crate::{Centers, Error, Points, Result};
@@ -56,7 +56,7 @@ impl Strategy {
     pub fn pick(points: Points, k: usize, has_tree: bool) -> Self {
         let (rows, cols) = (points.rows(), points.cols());
         let small = rows <= SCAN_ROWS || rows.saturating_mul(k * cols) <= SCAN_WORK || k == 1;
-        let narrow = Tile::suits(points) && k * cols <= SCAN_COORDINATES;
+        let narrow = Tile::suits(points) && cols < NARROW && k * cols <= SCAN_COORDINATES;
         if has_tree {
             Self::Blocks
         } else if k > 1 && Columns::pays(points) {

@@ -1,11 +1,13 @@
 //! The centers that are almost as near to a row as its nearest.
 
 use super::groups::Groups;
-use super::{SCAN_ROWS, SCAN_WORK};
+use super::SCAN_WORK;
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::kernel::{codes, dispatch, exact};
+use crate::kernel::dispatch;
+use crate::kernel::tile::{TILE, Tile};
 use crate::{Centers, Points, Result};
+use fearless_simd::{f64x8, prelude::*};
 
 /// A center, other than the nearest, that is within reach of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,9 +27,8 @@ impl<'a> Rivals<'a> {
     /// A rival's squared distance is below `reach` times the nearest center's.
     pub fn new(data: &'a Dataset, k: usize, reach: f64, ctx: Context) -> Result<Self> {
         let points = data.points();
-        let small = points.rows() <= SCAN_ROWS || points.rows() * k * (points.cols() + 8) <= SCAN_WORK;
-        let filtered = !small && points.cols() <= codes::MAX_COLS;
-        let groups = filtered.then(|| data.book(ctx)).transpose()?.map(|book| Groups::new(points, book, reach));
+        let small = Tile::suits(points) && points.rows() * k * points.cols() <= 2 * SCAN_WORK;
+        let groups = (!small).then(|| data.book(ctx)).transpose()?.map(|book| Groups::new(points, book, reach));
         Ok(Self { points, reach, groups })
     }
 
@@ -36,13 +37,23 @@ impl<'a> Rivals<'a> {
         if let Some(groups) = &mut self.groups {
             return Ok(groups.sweep(centers, labels, ctx)?.into_iter().flat_map(|block| block.rivals).collect());
         }
-        let (mut rivals, mut measured) = (Vec::new(), Vec::new());
-        dispatch!(ctx.level, simd => for (row, label) in labels.iter_mut().enumerate() {
-            measured.clear();
-            for center in 0..centers.k() {
-                measured.push((exact::distance(simd, self.points.row(row), centers, center), center as u32));
+        let (mut rivals, mut tile, mut measured) = (Vec::new(), Tile::new(centers.cols()), Vec::new());
+        let mut distances = vec![[0.0; 8]; centers.k()];
+        dispatch!(ctx.level, simd => for rows in self.points.ranges(TILE) {
+            tile.load(self.points, rows.clone());
+            for (vector, labels) in labels[rows.clone()].chunks_mut(8).enumerate() {
+                let mut least = f64x8::splat(simd, f64::INFINITY);
+                for (out, center) in distances.iter_mut().zip(centers.iter()) {
+                    let distances = tile.distances(simd, vector, center);
+                    (least, *out) = (least.min(distances), distances.to_array());
+                }
+                for (lane, label) in labels.iter_mut().enumerate() {
+                    let limit = self.reach * least[lane];
+                    measured.clear();
+                    measured.extend(distances.iter().map(|to| to[lane]).zip(0..).filter(|near| near.0 <= limit));
+                    *label = nearest_and_rivals(rows.start + 8 * vector + lane, &measured, self.reach, &mut rivals).1;
+                }
             }
-            *label = nearest_and_rivals(row, &measured, self.reach, &mut rivals).1;
         });
         ctx.check().map(|()| rivals)
     }

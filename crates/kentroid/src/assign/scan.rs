@@ -3,7 +3,8 @@
 use super::Assign;
 use crate::control::Context;
 use crate::kernel::dispatch;
-use crate::kernel::exact::{self, TILE, Tile};
+use crate::kernel::exact;
+use crate::kernel::tile::{TILE, Tile};
 use crate::{Centers, Error, Points, Result};
 
 /// Multiply-adds in one task.
@@ -21,8 +22,8 @@ impl Assign for Scan<'_> {
         let tasks = points.ranges(task).zip(labels.chunks_mut(task));
         ctx.map(tasks, |(rows, labels)| {
             let mut finite = true;
-            if Tile::suits(points) {
-                let mut tile = Tile::new();
+            if Tile::suits(points) && rows.len() >= 4 {
+                let mut tile = Tile::new(points.cols());
                 dispatch!(ctx.level, simd => for (start, labels) in rows.step_by(TILE).zip(labels.chunks_mut(TILE)) {
                     tile.load(points, start..start + labels.len());
                     finite &= tile.label(simd, centers, &all, labels);

@@ -9,7 +9,9 @@ use crate::{Points, Result};
 use std::ops::Range;
 
 /// The codes of one block take about this much, which leaves room for centers in a 512 KB cache.
-const BLOCK_BYTES: usize = 192 << 10;
+const BLOCK_BYTES: usize = 256 << 10;
+/// Blocks of narrow rows gain nothing beyond this many.
+const MAX_BLOCK: usize = 2048;
 /// Codes are stored if they take at most half the rows' size and this much. Else each use makes them anew.
 const SPARE_BYTES: usize = 64 << 20;
 
@@ -52,7 +54,7 @@ impl CodeBook {
     /// For a single pass: stores nothing.
     pub fn transient(points: Points) -> Self {
         let frame = Frame::of(points);
-        let block = (crate::improve::knob("BB", BLOCK_BYTES as f64) as usize / (2 * frame.stride())).clamp(64, crate::improve::knob("BMAX", 512.0) as usize).min(points.rows());
+        let block = (BLOCK_BYTES / (2 * frame.stride())).clamp(64, MAX_BLOCK).min(points.rows().div_ceil(4).max(512)).min(points.rows());
         Self { frame, block: block.next_multiple_of(LANES), stored: None }
     }
 

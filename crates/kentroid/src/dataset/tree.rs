@@ -13,7 +13,7 @@ use crate::{Points, Result};
 /// Above this many columns, boxes rule out too few centers to pay for the sort.
 pub(crate) const MAX_COLS: usize = 4;
 /// The most rows in a leaf: one tile.
-const LEAF: usize = crate::kernel::exact::TILE;
+const LEAF: usize = crate::kernel::tile::TILE;
 /// Below this depth rows are halved as they stand, which bounds the recursion on any data.
 const MAX_DEPTH: usize = 200;
 

@@ -7,11 +7,15 @@
 //! No pass measures inertia after the first. For any point `o`, the rows' scatter about `o` is fixed,
 //! and inertia is that scatter minus each cluster's `weight * (|mean - o|² - |mean - center|²)`.
 
-use super::knob;
 use crate::control::Context;
 use crate::lloyd::{Moved, Rules};
 use crate::shard::Shard;
 use crate::{Centers, Progress, Result};
+
+/// A descent is given up if this many more steps like its last would not reach the target. At 3, good moves were lost.
+const TREND: f64 = 6.0;
+/// The share of its last move that a center is carried on by, at most.
+const MAX_MOMENTUM: f64 = 0.9;
 
 /// When to stop.
 #[derive(Clone, Copy, Debug)]
@@ -64,7 +68,7 @@ pub(crate) fn descend(
             inertia = measured;
         }
         let stalled = fall <= 0.0 || fall + last_fall <= 2.0 * patience.fall * inertia;
-        let hopeless = patience.target.is_some_and(|target| inertia - knob("REACH", 6.0) * fall > target);
+        let hopeless = patience.target.is_some_and(|target| inertia - TREND * fall > target);
         if stalled || hopeless || last {
             return Ok(Descent { iterations: iteration, inertia });
         }
@@ -84,7 +88,7 @@ impl Momentum {
     /// Remembers these means, and carries them on along their last move.
     fn push(&mut self, centers: &mut Centers) {
         self.run += 1.0;
-        let share = f64::min((self.run + knob("R0", 1.0)) / (self.run + knob("R0", 1.0) + 2.0), knob("MOM", 0.9));
+        let share = f64::min((self.run + 1.0) / (self.run + 3.0), MAX_MOMENTUM);
         for (center, mean) in centers.as_mut_slice().iter_mut().zip(self.means.as_mut_slice()) {
             *center += share * (*center - std::mem::replace(mean, *center));
         }

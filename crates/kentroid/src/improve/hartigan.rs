@@ -12,26 +12,25 @@
 //!
 //! Memory: that of one more Lloyd run.
 
-use super::knob;
 use crate::assign::{self, Rival};
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::kernel::{dispatch, exact, prefetch};
+use crate::kernel::{codes, dispatch, exact, prefetch};
 use crate::lloyd::Rules;
-use crate::points::typed;
+use crate::points::{typed, wide};
 use crate::shard;
 use crate::sums::{Totals, UNLABELED};
 use crate::{Centers, Points, Result};
 use fearless_simd::Simd;
 
-/// With more rows than this for each center and column, the gain is below 0.001%.
+/// With more rows than this for each center and column (up to 32), the gain is around 0.001%.
 const MAX_ROWS: u64 = 100;
 
 /// A move shifts two whole centers, which sparse rows cannot afford, and fixed or unit centers forbid.
 pub(super) fn suits(data: &Dataset, k: usize, rules: Rules) -> bool {
     let points = data.points();
-    let few = data.survey.rows <= knob("HROWS", MAX_ROWS as f64) as u64 * (k * points.cols().min(32)) as u64;
-    few && k > 1 && !points.is_sparse() && rules.fixed == 0 && !rules.unit
+    let few = data.survey.rows <= MAX_ROWS * (k * points.cols().min(32)) as u64;
+    few && k > 1 && points.cols() <= codes::MAX_COLS && !points.is_sparse() && rules.fixed == 0 && !rules.unit
 }
 
 /// Sweeps until one lowers inertia by less than the share `fall`. Returns the labels, whose means the centers are.
@@ -43,7 +42,8 @@ pub(super) fn polish(
     ctx: Context,
 ) -> Result<Vec<u32>> {
     let (points, k) = (data.points(), centers.k());
-    let reach = (1.0 + knob("HREACH", 3.0) * k as f64 / data.survey.rows as f64).min(3.0);
+    // In clusters of the mean size m, a move pays within 1 + 2 / m; 3 leaves room for smaller ones.
+    let reach = (1.0 + 3.0 * k as f64 / data.survey.rows as f64).min(3.0);
     let mut finder = assign::Rivals::new(data, k, reach, ctx)?;
     let mut nearest = vec![0; points.rows()];
     let mut rivals = finder.find(centers, &mut nearest, ctx)?;
@@ -56,11 +56,7 @@ pub(super) fn polish(
     }
     let mut live = Live { points, labels: nearest.clone(), weights, centers };
     for sweep in 1..=max_iter {
-        let listed = rivals.len();
         let gain = dispatch!(ctx.level, simd => live.sweep(simd, &rivals));
-        if knob("V", 0.0) > 1.0 {
-            eprintln!("sweep {sweep} {listed} {:e}", gain / enough * fall);
-        }
         if gain <= enough || sweep == max_iter {
             break;
         }
@@ -111,7 +107,7 @@ impl Live<'_> {
                     self.weights[cluster] += weight;
                     let (share, center) = (weight / self.weights[cluster], self.centers.row_mut(cluster));
                     typed!(row.values, values => for (c, &x) in center.iter_mut().zip(values) {
-                        *c += share * (crate::points::wide(x) - *c);
+                        *c += share * (wide(x) - *c);
                     });
                 }
             }

@@ -9,6 +9,7 @@ pub(crate) mod sample;
 mod trial;
 
 pub(crate) use descend::{Patience, descend};
+pub(crate) use moves::MEMBERS;
 
 use crate::control::Context;
 use crate::dataset::Dataset;
@@ -26,17 +27,22 @@ pub(crate) fn knob(name: &str, default: f64) -> f64 {
     all.iter().find(|(k, _)| k == name).map_or(default, |x| x.1)
 }
 
+/// Between phases, all centers settle until a step lowers inertia by less than this share.
+const SETTLED: f64 = 3e-4;
+/// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost time and found no more.
+const FINE_ROWS: u64 = 50;
+
 /// How long to search.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
-    /// The most trials for each center.
+    /// The most trials for each center, counting eight centers more than there are.
     pub trials: f64,
     /// The search ends after this many failures in a row for each center, plus [`failures`](Self::failures).
     pub patience: f64,
     pub failures: f64,
     /// Trials count as failures until they have together lowered inertia by this share.
     pub worth: f64,
-    /// Whether trials and the result are finished with Hartigan's moves.
+    /// Whether trials may be finished with Hartigan's moves.
     pub polish: bool,
     pub max_iter: usize,
 }
@@ -54,21 +60,21 @@ pub(crate) fn search(
 ) -> Result<f64> {
     let k = centers.k();
     let polish = budget.polish && hartigan::suits(data, k, rules);
-    let settle = Patience { fall: knob("SETTLE", 1e-4), max_iter: budget.max_iter, target: None };
-    let total = (budget.trials * (k as f64 + knob("TK", 8.0))) as usize;
+    let settle = Patience { fall: SETTLED, max_iter: budget.max_iter, target: None };
+    let total = (budget.trials * (k + 8) as f64) as usize;
     let patience = (budget.patience * k as f64 + budget.failures) as usize;
     let (mut spent, mut failures, mut tried) = (0, 0, moves::Tried::new(k));
-    let fine = polish && data.survey.rows as f64 <= knob("FINE", 50.0) * k as f64;
+    let fine = polish && data.survey.rows <= FINE_ROWS * k as u64;
     let (mut inertia, mut saved) = (descend(shard, centers, rules, settle, ctx)?.inertia, 0.0);
     // Centers of sparse rows can be so much larger than the rows that comparing them would take most of the time.
     let movable = k > rules.fixed.max(1) && centers.as_slice().len() <= 4 * data.points().values.len() + (1 << 16);
     while spent < total && failures < patience && movable {
         let labels =
-            if fine { hartigan::polish(data, centers, 1e-4, budget.max_iter, ctx)? } else { shard.labels.clone() };
+            if fine { hartigan::polish(data, centers, SETTLED, budget.max_iter, ctx)? } else { shard.labels.clone() };
         let mut clusters = Clusters::new(data, centers, &labels, rules, ctx)?;
         // Moves leave their neighborhoods' borders unsettled, so all centers settle between phases.
         let mut accepted = 0;
-        while spent < total && failures < patience && accepted < 2 + k / knob("PHASE", 6.0) as usize {
+        while spent < total && failures < patience && accepted < 2 + k / 3 {
             let (trials, kept, gain) = clusters.round(&mut tried, fine, rng)?;
             (spent, accepted) = (spent + trials, accepted + kept);
             (failures, saved, inertia) = (failures + trials.max(1), saved + gain, inertia - gain);
@@ -80,9 +86,6 @@ pub(crate) fn search(
         if accepted > 0 {
             inertia = descend(shard, centers, rules, settle, ctx)?.inertia;
         }
-    }
-    if knob("V", 0.0) > 0.0 {
-        eprintln!("trials {spent}/{total} failures {failures} rows {}", data.survey.rows);
     }
     Ok(inertia)
 }

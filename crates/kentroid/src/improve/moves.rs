@@ -6,14 +6,23 @@
 //!
 //! Memory: 4 bytes a row, and the rows of the trials in progress.
 
-use super::knob;
 use super::trial::{Local, Start, Trial};
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::kernel::exact::between;
+use crate::kernel::dispatch;
+use crate::kernel::exact::{between, dense};
 use crate::lloyd::Rules;
 use crate::rng::Rng;
 use crate::{Centers, Result, shard};
+use std::ops::Range;
+
+/// Neighbors that take part on each side. From 6 to 9, the gain kept pace with the time; 4 was worse.
+const NEIGHBORS: usize = 7;
+/// The clusters in a trial, at most.
+pub(crate) const MEMBERS: usize = 2 * (NEIGHBORS + 1);
+/// A batch has one trial for this many centers, whatever the number of threads.
+const CENTERS_PER_TRIAL: usize = 12;
+const MAX_BATCH: usize = 64;
 
 /// How often each center has been taken away, and each cluster split, in vain.
 pub(super) struct Tried {
@@ -92,9 +101,8 @@ impl<'a> Clusters<'a> {
     fn look_around(&mut self, changed: &[u32]) -> Result<()> {
         let weights: Vec<f64> = self.clusters.iter().map(|cluster| cluster.weight).collect();
         let (centers, ctx) = (&*self.centers, self.ctx.for_work(changed.len() * self.centers.as_slice().len()));
-        let count = knob("NB", 6.0) as usize;
         let found = ctx.map(changed, |&own| {
-            let (neighbors, merge_cost) = nearest_centers(centers, &weights, own as usize, count, ctx);
+            let (neighbors, merge_cost) = nearest_centers(centers, &weights, own as usize, NEIGHBORS, ctx);
             Ok(Vicinity { neighbors, merge_cost })
         })?;
         changed.iter().zip(found).for_each(|(&center, vicinity)| self.vicinities[center as usize] = vicinity);
@@ -120,7 +128,7 @@ impl<'a> Clusters<'a> {
                 let (member, moved) =
                     (member as usize, between(inner.level, center, self.centers.row(member as usize)));
                 // A cluster that has become another deserves new tries.
-                if moved * cluster.weight > knob("NEW", 0.1) * cluster.error {
+                if moved * cluster.weight > 0.1 * cluster.error {
                     (tried.removals[member], tried.splits[member]) = (0.0, 0.0);
                 }
                 self.centers.row_mut(member).copy_from_slice(center);
@@ -135,55 +143,43 @@ impl<'a> Clusters<'a> {
     /// The most promising pairs that have not failed often, in separate neighborhoods where there is room.
     fn plan(&self, tried: &mut Tried, polish: bool, rng: &mut Rng) -> Vec<Trial> {
         let k = self.centers.k();
-        let (noise, pen) = (knob("NOISE", 0.5), knob("PEN", 0.5));
-        let mut ranked = |promise: &dyn Fn(usize) -> f64, tried: &[f64], from: usize| {
-            let score = |c: usize| {
-                (promise(c) * (1.0 + noise * rng.unit()) / ((1.0 + pen * tried[c]) * (1.0 + pen * tried[c])), c as u32)
-            };
-            let mut ranks: Vec<(f64, u32)> = (from..k).map(score).filter(|rank| rank.0 > 0.0).collect();
-            ranks.sort_by(|a, b| b.0.total_cmp(&a.0));
-            ranks.into_iter().map(|rank| rank.1).collect::<Vec<_>>()
-        };
-        let removals =
-            ranked(&|c| 1.0 / (self.vicinities[c].merge_cost + f64::MIN_POSITIVE), &tried.removals, self.rules.fixed);
-        let splits = ranked(&|c| self.clusters[c].error, &tried.splits, 0);
-        let (mut trials, mut taken) = (Vec::<Trial>::new(), vec![false; k]);
-        for turn in 0..(k / knob("BATCH", 32.0) as usize).clamp(2, 64) {
-            let apart = |c: &u32| {
-                !taken[*c as usize] && self.vicinities[*c as usize].neighbors.iter().all(|&n| !taken[n as usize])
-            };
+        let cheapness = |c: usize| 1.0 / (self.vicinities[c].merge_cost + f64::MIN_POSITIVE);
+        let removals = ranked(self.rules.fixed..k, cheapness, &tried.removals, rng);
+        let splits = ranked(0..k, |c| self.clusters[c].error, &tried.splits, rng);
+        let around = |c: u32| [c].into_iter().chain(self.vicinities[c as usize].neighbors.iter().copied());
+        let (mut trials, mut taken) = (Vec::new(), vec![false; k]);
+        for turn in 0..(k / CENTERS_PER_TRIAL).clamp(2, MAX_BATCH) {
             let pick = |ranks: &[u32], not: Option<u32>| {
                 let mut others = ranks.iter().copied().filter(|&c| Some(c) != not);
-                others
-                    .clone()
-                    .take(4 * (turn + 1))
-                    .find(apart)
-                    .or_else(|| others.clone().nth(turn))
-                    .or_else(|| others.next())
+                let apart = others.clone().take(4 * (turn + 1)).find(|&c| around(c).all(|near| !taken[near as usize]));
+                apart.or_else(|| others.clone().nth(turn)).or_else(|| others.next())
             };
             let Some(split) = pick(&splits, None) else { break };
             let Some(removed) = pick(&removals, Some(split)) else { break };
             tried.removals[removed as usize] += 1.0;
             tried.splits[split as usize] += 1.0;
-            let around = |c: u32| [c].into_iter().chain(self.vicinities[c as usize].neighbors.iter().copied());
-            let mut members: Vec<u32> = if k <= knob("WHOLE", 14.0) as usize {
-                (0..k as u32).collect()
-            } else {
-                around(split).chain(around(removed)).collect()
-            };
+            let mut members: Vec<u32> =
+                if k <= MEMBERS { (0..k as u32).collect() } else { around(split).chain(around(removed)).collect() };
             members.sort_unstable();
             members.dedup();
             members.iter().for_each(|&member| taken[member as usize] = true);
-            let draw = rng.unit();
-            let start = match () {
-                () if draw < knob("AFRESH", 0.05) => Start::Afresh,
-                () if draw < knob("AFRESH", 0.05) + knob("ONROW", 0.45) => Start::OnRow { removed, split },
-                () => Start::Halves { removed, split },
+            let start = match rng.below(20) {
+                0 => Start::Afresh,
+                1..=6 => Start::Halves { removed, split },
+                _ => Start::OnRow { removed, split },
             };
             trials.push(Trial { members, start, polish, rng: rng.fork() });
         }
         trials
     }
+}
+
+/// The centers of any promise, the best first, with some chance and less hope after each failure.
+fn ranked(centers: Range<usize>, promise: impl Fn(usize) -> f64, tried: &[f64], rng: &mut Rng) -> Vec<u32> {
+    let score = |c: usize| (promise(c) * (2.0 + rng.unit()) / ((4.0 + tried[c]) * (4.0 + tried[c])), c as u32);
+    let mut ranks: Vec<(f64, u32)> = centers.map(score).filter(|rank| rank.0 > 0.0).collect();
+    ranks.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranks.into_iter().map(|rank| rank.1).collect()
 }
 
 /// The `count` centers nearest to `own`, and the least that merging `own` with any other would cost.
@@ -195,8 +191,8 @@ pub(super) fn nearest_centers(
     ctx: Context,
 ) -> (Vec<u32>, f64) {
     let (mut nearest, mut merge_cost) = (Vec::<(f64, u32)>::with_capacity(count + 1), f64::INFINITY);
-    crate::kernel::dispatch!(ctx.level, simd => for (other, center) in centers.iter().enumerate().filter(|&(other, _)| other != own) {
-        let distance = crate::kernel::exact::dense(simd, center, centers.row(own));
+    dispatch!(ctx.level, simd => for (other, center) in centers.iter().enumerate().filter(|&(other, _)| other != own) {
+        let distance = dense(simd, center, centers.row(own));
         if nearest.len() < count || nearest.last().is_some_and(|last| distance < last.0) {
             nearest.insert(nearest.partition_point(|near| near.0 <= distance), (distance, other as u32));
             nearest.truncate(count);

@@ -1,13 +1,21 @@
 //! One move, tried on a copy of the rows of the clusters around it.
 
 use super::moves::Cluster;
-use super::{Patience, descend, hartigan, knob};
+use super::{Patience, descend, hartigan};
 use crate::control::Context;
 use crate::dataset::Dataset;
+use crate::kernel::exact;
 use crate::lloyd::Rules;
+use crate::points::Survey;
 use crate::rng::Rng;
 use crate::shard::{self, Memory};
 use crate::{Centers, Result, seed};
+
+/// A trial ends when a step lowers its error by less than this share. Finer bought nothing.
+const FALL: f64 = 5e-4;
+const MAX_ITER: usize = 40;
+/// A smaller share of the error is not worth unsettling the neighbors for.
+const MIN_GAIN: f64 = 1e-6;
 
 /// How a trial disturbs its centers.
 #[derive(Clone, Copy)]
@@ -50,24 +58,24 @@ impl Trial {
         let before: f64 = members().map(|cluster| cluster.error).sum();
         let owned = all.points().select(&rows);
         let (points, k) = (owned.points(), self.members.len());
-        let data = Dataset::plain(points, crate::points::Survey { rows: rows.len() as u64, ..all.survey });
+        let data = Dataset::plain(points, Survey { rows: rows.len() as u64, ..all.survey });
         let rules = Rules { fixed: self.members.partition_point(|&member| (member as usize) < rules.fixed), ..rules };
         let mut centers = centers.select(&self.members);
         self.disturb(&data, &mut centers, clusters, rules, ctx)?;
 
         // Hartigan's moves are worth about this much more than Lloyd's.
-        let lenience = if self.polish { 1.0 + knob("LEN", 0.5) * k as f64 / rows.len() as f64 } else { 1.0 };
+        let lenience = if self.polish { 1.0 + 0.5 * k as f64 / rows.len() as f64 } else { 1.0 };
         let mut shard = Memory::new(&data, k, ctx)?;
-        let patience = Patience { fall: knob("TFALL", 1e-4), max_iter: 40, target: Some(before * lenience) };
+        let patience = Patience { fall: FALL, max_iter: MAX_ITER, target: Some(before * lenience) };
         if descend(&mut shard, &mut centers, rules, patience, ctx)?.inertia >= before * lenience {
             return Ok(None);
         }
-        let labels = if self.polish { hartigan::polish(&data, &mut centers, 1e-5, 40, ctx)? } else { shard.labels };
+        let labels = if self.polish { hartigan::polish(&data, &mut centers, MIN_GAIN, MAX_ITER, ctx)? } else { shard.labels };
         let distances = shard::distances(points, &centers, &labels, ctx)?;
         let clusters =
             Cluster::collect(k, (0..rows.len()).map(|i| (rows[i], labels[i], points.weight(i), distances[i])));
         let gain = before - clusters.iter().map(|cluster| cluster.error).sum::<f64>();
-        Ok((gain > knob("MING", 1e-6) * before).then_some(Local { centers, clusters, gain }))
+        Ok((gain > MIN_GAIN * before).then_some(Local { centers, clusters, gain }))
     }
 
     fn disturb(
@@ -92,7 +100,7 @@ impl Trial {
         let first: usize = (0..split).map(size).sum();
         let mut distances = vec![0.0; size(split)];
         let labels = vec![split as u32; size(split)];
-        crate::kernel::exact::to_labels(
+        exact::to_labels(
             ctx.level,
             points,
             first..first + size(split),
@@ -106,7 +114,8 @@ impl Trial {
             centers.row_mut(removed).copy_from_slice(&row);
             return Ok(());
         }
-        let (middle, step) = (centers.row(split).to_vec(), knob("STEP", 1.0) / (1.0 + points.cols() as f64).sqrt());
+        // The halves of a round cluster lie about one column's deviation from its middle.
+        let (middle, step) = (centers.row(split).to_vec(), 1.0 / (1.0 + points.cols() as f64).sqrt());
         for (center, step) in [(removed, step), (split, -step)] {
             for ((c, x), m) in centers.row_mut(center).iter_mut().zip(&row).zip(&middle) {
                 *c = m + step * (x - m);

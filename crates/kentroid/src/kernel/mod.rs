@@ -9,6 +9,7 @@ pub(crate) mod exact;
 pub(crate) mod list;
 pub(crate) mod matrix;
 pub(crate) mod panel;
+pub(crate) mod tile;
 pub(crate) mod sparse;
 
 pub(crate) use fearless_simd::{Level, dispatch};

@@ -6,10 +6,11 @@ use crate::assign::Strategy;
 use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch, Dataset};
 use crate::kernel::codes::FAR;
-use crate::kernel::exact::{self, TILE, Tile};
+use crate::kernel::exact;
+use crate::kernel::tile::{NARROW, TILE, Tile};
 use crate::kernel::panel::{BATCH, LANES, Listed, Panels};
 use crate::kernel::sparse::Columns;
-use crate::kernel::{dispatch, prefetch};
+use crate::kernel::{dispatch, prefetch, rows_ahead};
 use crate::points::typed;
 use crate::rng::Rng;
 use crate::{Centers, Points, Result, assign, shard};
@@ -68,7 +69,7 @@ impl<'a> Nearest<'a> {
                 )
             }
         };
-        let filtered = !Tile::suits(points) && Strategy::pick(points, LANES, false) == Strategy::Groups;
+        let filtered = points.cols() >= NARROW && Strategy::pick(points, LANES, false) == Strategy::Groups;
         let book = filtered.then(|| data.book(ctx)).transpose()?;
         Ok((Self { points, distances, book, sorted: data.tree.is_some(), ctx }, chosen))
     }
@@ -100,7 +101,9 @@ impl<'a> Nearest<'a> {
     pub fn claims(&self, rows: &[usize]) -> Result<Vec<Claim>> {
         let (points, candidates) = (self.points, &Centers::at_rows(self.points, rows));
         let ctx = self.ctx.for_work(points.values.len() * rows.len() / 4);
-        let filter = self.book.map(|book| {
+        // The first few candidates win so many rows that the filter would save too little.
+        let few = Tile::suits(points) && rows.len() < LANES;
+        let filter = self.book.filter(|_| !few).map(|book| {
             let mut panels = Panels::new(rows.len(), points.cols());
             panels.fill(ctx.level, &book.frame, candidates, 0..rows.len());
             (book, panels)
@@ -164,7 +167,7 @@ impl<'a> Nearest<'a> {
     /// Narrow rows, across the lanes.
     #[inline(always)]
     fn by_tiles<S: Simd>(&self, simd: S, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
-        let mut tile = Tile::new();
+        let mut tile = Tile::new(candidates.cols());
         for start in rows.clone().step_by(TILE) {
             let len = TILE.min(rows.end - start);
             tile.load(self.points, start..start + len);
@@ -213,8 +216,9 @@ impl<'a> Nearest<'a> {
         let (points, level, margin) = (self.points, self.ctx.level, book.frame.margin());
         let all: Vec<u16> = (0..book.block as u16).collect();
         let mut ceilings = vec![[0.0; LANES]; book.block / LANES];
-        let mut lanes = vec![0_u16; book.block * panels.len()];
-        let mut pairs = Vec::new();
+        // For each batch of rows and each panel, 16 bits a row.
+        let mut wins = vec![0_u64; book.block / BATCH * panels.len()];
+        let (mut pairs, lead) = (Vec::new(), 1 + rows_ahead(points.cols()));
         for start in rows.clone().step_by(book.block) {
             let block = start..rows.end.min(start + book.block);
             let codes = book.codes(level, points, block.clone(), scratch);
@@ -228,27 +232,32 @@ impl<'a> Nearest<'a> {
                     margin.ceiling(distance, f32x16::load_array_ref(simd, lengths)).store_array(ceiling);
                 }
                 let ceilings = ceilings.as_flattened().as_chunks::<BATCH>().0;
-                let listed = Listed { codes, batches: &all.as_chunks().0[..block.len().div_ceil(BATCH)], fetch: false };
+                let listed = Listed { codes, batches: &all.as_chunks().0[..block.len().div_ceil(BATCH)], fetch: true };
                 for panel in 0..panels.len() {
-                    panels.score(simd, panel, listed, #[inline(always)] |place, scores| {
+                    panels.score(simd, panel, Listed { fetch: panel == 0, ..listed }, #[inline(always)] |place, scores| {
+                        let mut bits = 0;
                         for (i, (scores, ceiling)) in scores.into_iter().zip(ceilings[place]).enumerate() {
-                            lanes[(place * BATCH + i) * panels.len() + panel] = scores.simd_le(ceiling).to_bitmask() as u16;
+                            bits |= scores.simd_le(ceiling).to_bitmask() << (LANES * i);
                         }
+                        wins[place * panels.len() + panel] = bits;
                     });
                 }
                 pairs.clear();
-                for (row, lanes) in lanes.chunks_exact(panels.len()).take(block.len()).enumerate() {
-                    for (word, lanes) in lanes.chunks(4).enumerate() {
-                        let mut bits = lanes.iter().rev().fold(0, |bits, &next| bits << LANES | u64::from(next));
+                for (place, wins) in wins.chunks_exact(panels.len()).take(listed.batches.len()).enumerate() {
+                    for (panel, &(mut bits)) in wins.iter().enumerate() {
                         while bits != 0 {
-                            pairs.push((start + row, 64 * word + bits.trailing_zeros() as usize));
+                            let bit = bits.trailing_zeros() as usize;
+                            pairs.push((start + place * BATCH + bit / LANES, panel * LANES + bit % LANES));
                             bits &= bits - 1;
                         }
                     }
                 }
+                if !block.len().is_multiple_of(BATCH) {
+                    pairs.retain(|&(row, _)| row < block.end);
+                }
                 typed!(points.values, values => for (at, &(row, candidate)) in pairs.iter().enumerate() {
-                    if let Some(&[(before, _), (ahead, _)]) = pairs.get(at + 3..at + 5) && ahead != before {
-                        prefetch(&values[ahead * points.cols()..][..points.cols().min(128)]);
+                    if let Some(&(ahead, _)) = pairs.get(at + lead) {
+                        prefetch(&values[ahead * points.cols()..][..points.cols()]);
                     }
                     let distance = exact::dense(simd, &values[row * points.cols()..][..points.cols()], candidates.row(candidate));
                     if distance < self.distances[row] {

@@ -1,0 +1,68 @@
+//! How much each effort spends. Everything follows from the shape of the problem, never from a clock.
+
+use super::Plan;
+use crate::Effort;
+use crate::dataset::Dataset;
+use crate::improve::{Budget, MEMBERS, Patience};
+
+/// `best` searches this many times as long as `auto`.
+const BEST: f64 = 40.0;
+/// Small problems get further trials worth this many values, which take a few milliseconds.
+const SPARE_VALUES: f64 = 6e5;
+/// But no more than this many for each center.
+const SPARE_TRIALS: f64 = 5.0;
+/// The search goes on while it lowers inertia by this share for each value in the rows.
+const PRICE: f64 = 2e-11;
+/// Above this many coordinates of centers, greedy seeding takes longer than the rest of a `fast` fit.
+const FAST_GREEDY_COORDINATES: usize = 1 << 13;
+
+impl Plan<'_> {
+    /// The rows to train on, if that is under half of them.
+    pub(super) fn sample_size(&self, data: &Dataset) -> Option<usize> {
+        // Narrow rows are cheap, so more of them can be afforded.
+        let least = 4096 + 120_000 / (data.points().row_cost() + 16);
+        let size = match self.effort {
+            Effort::Fast => (self.k * ((1 << 14) / self.k).clamp(20, 384)).max(least),
+            Effort::Best => (2048 * self.k).max(1 << 17),
+            Effort::Auto | Effort::Textbook => (192 * self.k).max(least),
+        };
+        (data.survey.rows > 2 * size as u64).then_some(size)
+    }
+
+    /// The search that this effort affords on these rows.
+    pub fn budget(&self, data: &Dataset) -> Budget {
+        let (k, max_iter, points) = (self.k as f64, self.lloyd.max_iter, data.points());
+        if self.effort == Effort::Fast {
+            let max_iter = self.rough_patience().max_iter;
+            return Budget { trials: 0.5, patience: 0.0, failures: 4.0, worth: 1e-2, polish: false, max_iter };
+        }
+        let scale = max_iter.min(3000) as f64 / 300.0 * if self.effort == Effort::Best { BEST } else { 1.0 };
+        // A trial costs as much as 16 more columns and 50 more rows would.
+        let trial_rows = data.survey.rows as f64 * (MEMBERS as f64 / k).min(1.0);
+        let spare = (SPARE_VALUES / (trial_rows + 50.0) / (points.row_cost() + 16) as f64).min(SPARE_TRIALS * k);
+        Budget {
+            trials: scale * (1.5 + 3.0 * spare / k),
+            patience: scale * 0.25,
+            failures: scale * (6.0 + spare),
+            worth: (PRICE * points.values.len() as f64 / scale).clamp(1e-5, 2e-3),
+            polish: true,
+            max_iter,
+        }
+    }
+
+    /// The last descent ends when a step lowers inertia by less than this share.
+    pub fn least_fall(&self) -> f64 {
+        if self.effort == Effort::Best { 1e-8 } else { 3e-6 }
+    }
+
+    /// How far a start is followed before it is judged.
+    pub(super) fn rough_patience(&self) -> Patience {
+        let (fall, most) = if self.effort == Effort::Fast { (2e-3, 12) } else { (1e-3, usize::MAX) };
+        Patience { fall, max_iter: self.lloyd.max_iter.min(most), target: None }
+    }
+
+    /// Candidates for each center of k-means++, if not the usual number.
+    pub(super) fn seeding_trials(&self, data: &Dataset) -> Option<usize> {
+        (self.effort == Effort::Fast && self.k * data.points().row_cost() > FAST_GREEDY_COORDINATES).then_some(1)
+    }
+}

@@ -1,0 +1,167 @@
+//! What each effort does with checked rows.
+//!
+//! | effort | on few rows | on many |
+//! |---|---|---|
+//! | textbook | the best of some starts | the same |
+//! | auto, best | textbook, then the search | the search on a sample, then convergence on all rows |
+//! | fast | a short descent | a short descent on a sample, then labels for all rows |
+
+mod budget;
+mod sampled;
+
+use crate::control::Context;
+use crate::dataset::Dataset;
+use crate::improve::{self, Patience};
+use crate::lloyd::{Lloyd, Outcome, Rules, Run};
+use crate::rng::Rng;
+use crate::shard::Memory;
+use crate::{Centers, Effort, Error, Init, Progress, Result, Stop, line, seed};
+
+/// Up to this many values, a search ends at a fixed point.
+const SMALL_VALUES: usize = 1 << 18;
+/// Starts on fewer values than this run side by side, each on one thread.
+const SIDE_BY_SIDE_VALUES: usize = 1 << 18;
+
+/// A fit's settings, checked against its rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan<'a> {
+    pub k: usize,
+    /// Any centers in it include the fixed ones.
+    pub init: &'a Init,
+    pub n_init: Option<usize>,
+    pub effort: Effort,
+    pub seed: u64,
+    pub fixed: Option<&'a Centers>,
+    pub lloyd: Lloyd,
+}
+
+/// Finished clusters, with labels for the dataset's rows.
+pub(crate) struct Solution {
+    pub outcome: Outcome,
+    pub labels: Vec<u32>,
+    pub run: Run,
+}
+
+impl Plan<'_> {
+    pub fn solve(&self, data: &Dataset, ctx: Context) -> Result<Solution> {
+        let rng = &mut Rng::new(self.seed);
+        if self.effort == Effort::Textbook || self.lloyd.max_iter == 1 || self.k == 1 {
+            return self.best_start(data, self.starts(), rng, ctx);
+        }
+        let Rules { fixed, unit, .. } = self.lloyd.rules;
+        let plain_line = data.points().cols() == 1 && fixed == 0 && !unit;
+        if plain_line && self.effort != Effort::Fast && let Some(centers) = line::optimal(data.points(), self.k, ctx)? {
+            return self.converge(data, centers, ctx);
+        }
+        match (self.effort, self.sample_size(data)) {
+            (Effort::Fast, Some(size)) => self.train_on_sample(data, size, rng, ctx),
+            (Effort::Fast, None) => self.converge_briefly(data, self.rough(data, rng, ctx)?, ctx),
+            (_, Some(size)) => self.search_on_sample(data, size, rng, ctx),
+            (_, None) => self.search_on_all(data, rng, ctx),
+        }
+    }
+
+    /// The textbook fit, improved. It is never worse than that fit.
+    fn search_on_all(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Solution> {
+        let start = self.best_start(data, self.starts(), rng, ctx)?;
+        let (mut shard, mut centers) = (Memory::new(data, self.k, ctx)?, start.outcome.centers.clone());
+        improve::search(data, &mut shard, &mut centers, self.lloyd.rules, self.budget(data), rng, ctx)?;
+        let mut better = self.settle(data, shard, centers, ctx)?;
+        better.run.iterations = better.run.iterations.max(start.run.iterations);
+        Ok(if better.outcome.inertia <= start.outcome.inertia { better } else { start })
+    }
+
+    /// Goes on until inertia stops falling: on small inputs, to a fixed point.
+    fn settle(&self, data: &Dataset, mut shard: Memory, mut centers: Centers, ctx: Context) -> Result<Solution> {
+        let (Lloyd { rules, max_iter, .. }, fall) = (self.lloyd, self.least_fall());
+        let descent = improve::descend(&mut shard, &mut centers, rules, Patience { fall, max_iter, target: None }, ctx)?;
+        improve::polish(data, &mut centers, rules, 3.0 * fall, max_iter, ctx)?;
+        let min_gain = if data.points().values.len() <= SMALL_VALUES { 0.0 } else { fall * descent.inertia };
+        let run = Lloyd { min_gain, ..self.lloyd }.run(&mut shard, &mut centers, ctx)?;
+        let outcome = rules.finish(&mut shard, centers)?;
+        Ok(Solution { outcome, labels: shard.labels, run: Run { iterations: run.iterations.max(descent.iterations), ..run } })
+    }
+
+    /// Roughly converged centers for these rows: the best of the starts that were asked for.
+    fn rough(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Centers> {
+        let mut best: Option<(f64, Centers)> = None;
+        for start in 0..self.starts() {
+            let mut centers = self.seed_with(data, start, self.seeding_trials(data), &mut rng.fork(), ctx)?;
+            let mut shard = Memory::new(data, self.k, ctx)?;
+            let inertia = improve::descend(&mut shard, &mut centers, self.lloyd.rules, self.rough_patience(), ctx)?.inertia;
+            best = best.filter(|best| best.0 <= inertia).or(Some((inertia, centers)));
+        }
+        best.map(|best| best.1).ok_or_else(no_start)
+    }
+
+    /// A few more of Lloyd's iterations, if the centers still move.
+    fn converge_briefly(&self, data: &Dataset, centers: Centers, ctx: Context) -> Result<Solution> {
+        let lloyd = Lloyd { max_iter: self.rough_patience().max_iter, ..self.lloyd };
+        let mut solution = Plan { lloyd, ..*self }.converge(data, centers, ctx)?;
+        if lloyd.max_iter < self.lloyd.max_iter && solution.run.stop == Stop::MaxIter {
+            solution.run.stop = Stop::Tolerance;
+        }
+        Ok(solution)
+    }
+
+    /// The number of starts that the caller asked for, or that suits `init`.
+    pub fn starts(&self) -> usize {
+        match self.init {
+            Init::Centers(_) => 1,
+            Init::Starts(starts) => starts.len(),
+            Init::Random => self.n_init.unwrap_or(10),
+            Init::KMeansPlusPlus | Init::Farthest => self.n_init.unwrap_or(1),
+        }
+    }
+
+    /// The centers of start number `start`, fixed ones first.
+    pub fn seed_centers(&self, data: &Dataset, start: usize, rng: &mut Rng, ctx: Context) -> Result<Centers> {
+        self.seed_with(data, start, None, rng, ctx)
+    }
+
+    /// The same, with this many candidates for each center of k-means++.
+    fn seed_with(&self, data: &Dataset, start: usize, trials: Option<usize>, rng: &mut Rng, ctx: Context) -> Result<Centers> {
+        let (points, free) = (data.points(), self.k - self.lloyd.rules.fixed);
+        let rows = match self.init {
+            Init::Centers(centers) => return Ok(centers.clone()),
+            Init::Starts(starts) => return Ok(starts[start % starts.len()].clone()),
+            Init::Random => seed::random(points, free, rng),
+            Init::KMeansPlusPlus => seed::plusplus(data, self.fixed, free, trials, rng, ctx)?,
+            Init::Farthest => seed::farthest(data, self.fixed, free, rng, ctx)?,
+        };
+        let (fixed, drawn) = (self.fixed.map_or(&[][..], Centers::as_slice), Centers::at_rows(points, &rows));
+        Ok(Centers::trusted([fixed, drawn.as_slice()].concat(), points.cols()))
+    }
+
+    /// Lloyd's iterations from these centers, to the end.
+    pub fn converge(&self, data: &Dataset, mut centers: Centers, ctx: Context) -> Result<Solution> {
+        let mut shard = Memory::new(data, self.k, ctx)?;
+        let run = self.lloyd.run(&mut shard, &mut centers, ctx)?;
+        let outcome = self.lloyd.rules.finish(&mut shard, centers)?;
+        Ok(Solution { outcome, labels: shard.labels, run })
+    }
+
+    /// The textbook fit: the lowest inertia of some starts, the earliest on a tie.
+    pub fn best_start(&self, data: &Dataset, starts: usize, rng: &mut Rng, ctx: Context) -> Result<Solution> {
+        let side_by_side = starts > 1 && data.points().values.len() < SIDE_BY_SIDE_VALUES && !ctx.inertia_reports;
+        let (outer, inner) = if side_by_side { (ctx, ctx.serial().silent()) } else { (ctx.serial(), ctx) };
+        let mut best: Option<Solution> = None;
+        for first in (0..starts).step_by(outer.threads) {
+            let batch = (first..starts.min(first + outer.threads)).map(|start| (start, rng.fork()));
+            let solve = |(start, mut rng)| self.converge(data, self.seed_centers(data, start, &mut rng, inner)?, inner);
+            for next in outer.map(batch, solve)? {
+                if best.as_ref().is_none_or(|best| next.outcome.inertia < best.outcome.inertia) {
+                    best = Some(next);
+                }
+            }
+            if side_by_side {
+                ctx.report(Progress::Search { done: starts.min(first + outer.threads), total: starts });
+            }
+        }
+        best.ok_or_else(no_start)
+    }
+}
+
+fn no_start() -> Error {
+    Error::Parameter("a fit needs at least one start".into())
+}
