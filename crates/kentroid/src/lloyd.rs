@@ -16,7 +16,7 @@ const MAX_ROUNDS: usize = 1000;
 pub enum Stop {
     /// The centers no longer moved.
     Converged,
-    /// The centers moved less than `tol` allows.
+    /// The centers moved less than `tol` allows, or as little as [`Effort::Fast`](crate::Effort::Fast) asks.
     Tolerance,
     /// `max_iter` was reached first.
     MaxIter,

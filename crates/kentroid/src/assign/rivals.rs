@@ -1,7 +1,7 @@
 //! The centers that are almost as near to a row as its nearest.
 
-use super::groups::Groups;
 use super::SCAN_WORK;
+use super::groups::Groups;
 use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::kernel::dispatch;

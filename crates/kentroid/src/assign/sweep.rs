@@ -150,12 +150,11 @@ impl Sweep<'_> {
             dispatch!(level, simd => block.score_own_groups(simd, false));
         }
         dispatch!(level, simd => block.find_close_pairs(simd));
-        dispatch!(level, simd => self.decide(simd, rows.start, block))
+        self.decide(rows.start, block)
     }
 
     /// Step 5: gives each close row the nearest of the centers paired with it.
-    #[inline(always)]
-    fn decide<S: Simd>(&self, simd: S, offset: usize, block: &mut Block) -> Result<Close> {
+    fn decide(&self, offset: usize, block: &mut Block) -> Result<Close> {
         let Block { labels, bounds, work, .. } = block;
         work.pairs.sort_unstable();
         let (mut close, mut measured) = (Close::default(), Vec::new());
@@ -168,7 +167,7 @@ impl Sweep<'_> {
             measured.clear();
             for &(_, center) in pairs {
                 measured.push((
-                    exact::distance(simd, self.points.row(offset + row), self.centers, center as usize),
+                    exact::to_center(self.ctx.level, self.points.row(offset + row), self.centers, center as usize),
                     center,
                 ));
             }

@@ -54,7 +54,10 @@ impl CodeBook {
     /// For a single pass: stores nothing.
     pub fn transient(points: Points) -> Self {
         let frame = Frame::of(points);
-        let block = (BLOCK_BYTES / (2 * frame.stride())).clamp(64, MAX_BLOCK).min(points.rows().div_ceil(4).max(512)).min(points.rows());
+        let block = (BLOCK_BYTES / (2 * frame.stride()))
+            .clamp(64, MAX_BLOCK)
+            .min(points.rows().div_ceil(4).max(512))
+            .min(points.rows());
         Self { frame, block: block.next_multiple_of(LANES), stored: None }
     }
 

@@ -50,7 +50,10 @@ impl Plan<'_> {
         }
         let Rules { fixed, unit, .. } = self.lloyd.rules;
         let plain_line = data.points().cols() == 1 && fixed == 0 && !unit;
-        if plain_line && self.effort != Effort::Fast && let Some(centers) = line::optimal(data.points(), self.k, ctx)? {
+        if plain_line
+            && self.effort != Effort::Fast
+            && let Some(centers) = line::optimal(data.points(), self.k, ctx)?
+        {
             return self.converge(data, centers, ctx);
         }
         match (self.effort, self.sample_size(data)) {
@@ -74,12 +77,17 @@ impl Plan<'_> {
     /// Goes on until inertia stops falling: on small inputs, to a fixed point.
     fn settle(&self, data: &Dataset, mut shard: Memory, mut centers: Centers, ctx: Context) -> Result<Solution> {
         let (Lloyd { rules, max_iter, .. }, fall) = (self.lloyd, self.least_fall());
-        let descent = improve::descend(&mut shard, &mut centers, rules, Patience { fall, max_iter, target: None }, ctx)?;
+        let descent =
+            improve::descend(&mut shard, &mut centers, rules, Patience { fall, max_iter, target: None }, ctx)?;
         improve::polish(data, &mut centers, rules, 3.0 * fall, max_iter, ctx)?;
         let min_gain = if data.points().values.len() <= SMALL_VALUES { 0.0 } else { fall * descent.inertia };
         let run = Lloyd { min_gain, ..self.lloyd }.run(&mut shard, &mut centers, ctx)?;
         let outcome = rules.finish(&mut shard, centers)?;
-        Ok(Solution { outcome, labels: shard.labels, run: Run { iterations: run.iterations.max(descent.iterations), ..run } })
+        Ok(Solution {
+            outcome,
+            labels: shard.labels,
+            run: Run { iterations: run.iterations.max(descent.iterations), ..run },
+        })
     }
 
     /// Roughly converged centers for these rows: the best of the starts that were asked for.
@@ -88,7 +96,8 @@ impl Plan<'_> {
         for start in 0..self.starts() {
             let mut centers = self.seed_with(data, start, self.seeding_trials(data), &mut rng.fork(), ctx)?;
             let mut shard = Memory::new(data, self.k, ctx)?;
-            let inertia = improve::descend(&mut shard, &mut centers, self.lloyd.rules, self.rough_patience(), ctx)?.inertia;
+            let inertia =
+                improve::descend(&mut shard, &mut centers, self.lloyd.rules, self.rough_patience(), ctx)?.inertia;
             best = best.filter(|best| best.0 <= inertia).or(Some((inertia, centers)));
         }
         best.map(|best| best.1).ok_or_else(no_start)
@@ -120,7 +129,14 @@ impl Plan<'_> {
     }
 
     /// The same, with this many candidates for each center of k-means++.
-    fn seed_with(&self, data: &Dataset, start: usize, trials: Option<usize>, rng: &mut Rng, ctx: Context) -> Result<Centers> {
+    fn seed_with(
+        &self,
+        data: &Dataset,
+        start: usize,
+        trials: Option<usize>,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<Centers> {
         let (points, free) = (data.points(), self.k - self.lloyd.rules.fixed);
         let rows = match self.init {
             Init::Centers(centers) => return Ok(centers.clone()),

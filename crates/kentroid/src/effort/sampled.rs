@@ -19,14 +19,21 @@ const MAX_SAMPLES: usize = 6;
 
 impl Plan<'_> {
     /// `auto` and `best`: searches on guided samples, and converges on all rows.
-    pub(super) fn search_on_sample(&self, data: &Dataset, size: usize, rng: &mut Rng, ctx: Context) -> Result<Solution> {
+    pub(super) fn search_on_sample(
+        &self,
+        data: &Dataset,
+        size: usize,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<Solution> {
         let (points, mut centers) = (data.points(), self.pilot(data, size, rng, ctx)?);
         let mut shard = Memory::new(data, self.k, ctx)?;
         for _ in 0..MAX_SAMPLES {
             shard.step(&centers)?;
             let distances = shard::distances(points, &centers, &shard.labels, ctx)?;
             let inertia = distances.iter().enumerate().map(|(row, distance)| distance * points.weight(row)).sum();
-            let guide = Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
+            let guide =
+                Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
             if !self.search_guided(&sample::draw(points, Some(guide), size, rng), &mut centers, rng, ctx)? {
                 break;
             }
@@ -43,7 +50,8 @@ impl Plan<'_> {
             }
             let (mut centers, Outcome { weights, inertia, .. }) = (best.outcome.centers.clone(), &best.outcome);
             let guide = Guide { labels: &best.labels, distances: &distances, weights, inertia: *inertia };
-            let again = self.search_guided(&sample::draw(data.points(), Some(guide), size, rng), &mut centers, rng, ctx)?;
+            let again =
+                self.search_guided(&sample::draw(data.points(), Some(guide), size, rng), &mut centers, rng, ctx)?;
             let next = self.label_all(data, centers, ctx)?;
             if next.0.outcome.inertia < best.outcome.inertia {
                 (best, distances) = next;

@@ -93,11 +93,11 @@ impl Live<'_> {
             if weight <= 0.0 || rest <= 1e-9 * weight {
                 continue;
             }
-            let stay = self.weights[own] / rest * exact::distance(simd, row, self.centers, own);
+            let stay = self.weights[own] / rest * exact::to_center(simd.level(), row, self.centers, own);
             let mut best = (stay * (1.0 - 1e-12), own);
             for other in rivals.iter().map(|rival| rival.center as usize).filter(|&other| other != own) {
                 let cost = self.weights[other] / (self.weights[other] + weight)
-                    * exact::distance(simd, row, self.centers, other);
+                    * exact::to_center(simd.level(), row, self.centers, other);
                 best = if cost < best.0 { (cost, other) } else { best };
             }
             if best.1 != own {

@@ -19,14 +19,6 @@ use crate::shard::Memory;
 use crate::{Centers, Progress, Result};
 use moves::Clusters;
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    let all = ALL.get_or_init(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
-    });
-    all.iter().find(|(k, _)| k == name).map_or(default, |x| x.1)
-}
-
 /// Between phases, all centers settle until a step lowers inertia by less than this share.
 const SETTLED: f64 = 3e-4;
 /// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost time and found no more.

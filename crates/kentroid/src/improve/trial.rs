@@ -70,7 +70,8 @@ impl Trial {
         if descend(&mut shard, &mut centers, rules, patience, ctx)?.inertia >= before * lenience {
             return Ok(None);
         }
-        let labels = if self.polish { hartigan::polish(&data, &mut centers, MIN_GAIN, MAX_ITER, ctx)? } else { shard.labels };
+        let labels =
+            if self.polish { hartigan::polish(&data, &mut centers, MIN_GAIN, MAX_ITER, ctx)? } else { shard.labels };
         let distances = shard::distances(points, &centers, &labels, ctx)?;
         let clusters =
             Cluster::collect(k, (0..rows.len()).map(|i| (rows[i], labels[i], points.weight(i), distances[i])));
@@ -100,14 +101,7 @@ impl Trial {
         let first: usize = (0..split).map(size).sum();
         let mut distances = vec![0.0; size(split)];
         let labels = vec![split as u32; size(split)];
-        exact::to_labels(
-            ctx.level,
-            points,
-            first..first + size(split),
-            centers,
-            &labels,
-            &mut distances,
-        );
+        exact::to_labels(ctx.level, points, first..first + size(split), centers, &labels, &mut distances);
         let masses = distances.iter().zip(first..).map(|(distance, row)| distance * points.weight(row));
         let row = points.dense_row(first + rng.pick(masses).unwrap_or(0));
         if matches!(self.start, Start::OnRow { .. }) || split < rules.fixed {

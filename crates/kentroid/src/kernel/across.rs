@@ -28,7 +28,9 @@ impl Panels {
             let (mut slot, mut winner) = (u32x16::splat(simd, 0), u32x16::splat(simd, 0));
             for (run, codes) in self.flat.chunks(RUN * self.pairs).enumerate() {
                 let count = multiply(simd, &tile[..self.pairs], codes, &mut products);
-                for ((products, &factor), &norm) in products[..count].iter().zip(&factors[RUN * run..]).zip(&norms[RUN * run..]) {
+                for ((products, &factor), &norm) in
+                    products[..count].iter().zip(&factors[RUN * run..]).zip(&norms[RUN * run..])
+                {
                     let scores = (products.to_float::<f32x16<S>>() * scales).mul_add(factor, norm);
                     winner = scores.simd_lt(lowest).select(slot, winner);
                     (lowest, second, slot) = (lowest.min(scores), second.min(lowest.max(scores)), slot + 1);

@@ -9,13 +9,36 @@ pub(crate) mod exact;
 pub(crate) mod list;
 pub(crate) mod matrix;
 pub(crate) mod panel;
-pub(crate) mod tile;
 pub(crate) mod sparse;
+pub(crate) mod tile;
 
-pub(crate) use fearless_simd::{Level, dispatch};
+#[cfg(not(target_arch = "x86_64"))]
+pub(crate) use fearless_simd::dispatch;
+pub(crate) use fearless_simd::Level;
 
 use crate::{Error, Result};
 use std::sync::OnceLock;
+
+/// Evaluates an expression with the widest instruction set of a level. Unlike the macro of
+/// `fearless_simd`, it compiles no copy for SSE4.2, which would add a third to the build.
+#[cfg(target_arch = "x86_64")]
+macro_rules! dispatch {
+    ($level:expr, $simd:pat => $body:expr) => {{
+        let level: $crate::kernel::Level = $level;
+        match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+            (Some(token), ..) => $crate::kernel::dispatch!(@with token, $simd => $body),
+            (_, Some(token), _) => $crate::kernel::dispatch!(@with token, $simd => $body),
+            (.., token) => $crate::kernel::dispatch!(@with token.expect("x86-64 has SSE2"), $simd => $body),
+        }
+    }};
+    (@with $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
+}
+#[cfg(target_arch = "x86_64")]
+pub(crate) use dispatch;
 
 /// The values of `KENTROID_SIMD`, from the narrowest.
 const CAPS: [&str; 4] = ["baseline", "neon", "avx2", "avx512"];

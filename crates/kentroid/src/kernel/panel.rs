@@ -84,7 +84,9 @@ impl Panels {
         let step = if S::i32s::LEN == LANES { 2 } else { 1 };
         let mut place = 0;
         while let Some(&first) = batches.get(place) {
-            if step == 2 && let Some(&second) = batches.get(place + 1) {
+            if step == 2
+                && let Some(&second) = batches.get(place + 1)
+            {
                 let ahead = rows.ahead(BATCH * (place + 2));
                 let [a, b, c, d, e, f, g, h] = panel.score(simd, codes, bytemuck::cast([first, second]), ahead);
                 take(place, [a, b, c, d]);
@@ -251,7 +253,12 @@ pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
 
 /// The dot products of `N` codes with the 16 that lie across the lanes.
 #[inline(always)]
-pub(super) fn dots<S: Simd, const N: usize>(simd: S, lines: &[Line], mut codes: [&[[i16; 2]]; N], ahead: Ahead<N>) -> [i32x16<S>; N] {
+pub(super) fn dots<S: Simd, const N: usize>(
+    simd: S,
+    lines: &[Line],
+    mut codes: [&[[i16; 2]]; N],
+    ahead: Ahead<N>,
+) -> [i32x16<S>; N] {
     for code in &mut codes {
         *code = &code[..lines.len()];
     }
@@ -277,7 +284,8 @@ pub(super) fn dots<S: Simd, const N: usize>(simd: S, lines: &[Line], mut codes: 
 /// Adds the dot product of a pair with each of a line's to `sums`. With VNNI that is one instruction.
 #[inline(always)]
 fn add_products<S: Simd>(simd: S, sums: i32x16<S>, pair: [i16; 2], line: &Line) -> i32x16<S> {
-    let (a, b): (i16x32<S>, _) = (i32x16::splat(simd, bytemuck::cast(pair)).bitcast(), i16x32::load_array_ref(simd, &line.0));
+    let (a, b): (i16x32<S>, _) =
+        (i32x16::splat(simd, bytemuck::cast(pair)).bitcast(), i16x32::load_array_ref(simd, &line.0));
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {
         fearless_simd::kernel!(

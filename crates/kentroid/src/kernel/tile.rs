@@ -29,7 +29,7 @@ impl Tile {
     }
 
     /// Takes up to [`TILE`] rows. The last one is repeated to fill its vector.
-    #[inline(always)]
+    #[inline(never)]
     pub fn load(&mut self, points: Points, rows: Range<usize>) {
         self.len = rows.len();
         typed!(points.values.slice(points.span(rows)), values => match self.cols {

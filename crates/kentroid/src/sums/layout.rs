@@ -3,8 +3,8 @@
 //! A cluster has `cols` sums for each rung of the [`ladder`](super::ladder), then the rungs of its weight.
 
 use super::ladder::{Bits, cut};
-use crate::kernel::prefetch_at;
-use crate::points::{Stored, Survey, wide};
+use crate::kernel::{Level, dispatch, prefetch_at};
+use crate::points::{Row, Stored, Survey, typed, wide};
 use fearless_simd::{f64x8, prelude::*};
 
 /// Whole weights up to this total count as copies, which leaves 11 bits to a rung.
@@ -19,12 +19,11 @@ pub(super) struct Layout {
     weights: Vec<f64>,
 }
 
-/// A row to add.
+/// A row to add, or one part of its product with a weight.
 #[derive(Clone, Copy)]
 pub(super) struct Term<'a, T> {
     pub values: &'a [T],
     pub columns: Option<&'a [u32]>,
-    pub weight: f64,
     /// A later row, to fetch meanwhile.
     pub ahead: &'a [T],
 }
@@ -34,7 +33,11 @@ impl Layout {
         let (values, weights) = (Bits::of(survey.values, survey.digits), Bits::of(survey.weights, 53));
         match survey.copies.filter(|&copies| copies <= MAX_COPIES) {
             Some(copies) => Self { cols, values: values.ladder(copies), weights: Vec::new() },
-            None => Self { cols, values: values.times(weights).ladder(2 * survey.rows), weights: weights.ladder(survey.rows) },
+            None => Self {
+                cols,
+                values: values.times(weights).ladder(2 * survey.rows),
+                weights: weights.ladder(survey.rows),
+            },
         }
     }
 
@@ -53,45 +56,56 @@ impl Layout {
         self.weight_at() + self.weights.len().max(1)
     }
 
-    /// Adds a row to each cluster whose sign is 1, and takes it out of each whose sign is -1.
+    /// Whether weights multiply the pieces, so that [`add_copies`](Self::add_copies) applies.
+    pub fn has_copies(&self) -> bool {
+        self.weights.is_empty()
+    }
+
+    /// Adds so many copies of a row to each cluster. A negative number takes them out.
     #[inline(always)]
-    pub fn add<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, mut clusters: [&mut [f64]; N], signs: [f64; N]) {
-        let (weight, mut copies) = (term.weight, signs);
+    pub fn add_copies<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, mut clusters: [&mut [f64]; N], copies: [f64; N]) {
         for i in 0..N {
-            let total = &mut clusters[i][self.weight_at()..];
-            if self.weights.is_empty() {
-                copies[i] *= weight;
-                total[0] += copies[i];
-            } else {
-                let mut rest = weight;
-                self.weights.iter().zip(total).for_each(|(&rounder, sum)| *sum += signs[i] * cut(&mut rest, rounder));
-            }
+            clusters[i][self.weight_at()] += copies[i];
+        }
+        self.add_values(simd, term, &mut clusters, copies);
+    }
+
+    /// Adds any row of any weight to a cluster, or takes it out if the weight is negative.
+    pub fn add_any(&self, level: Level, row: Row, weight: f64, cluster: &mut [f64], scratch: &mut Vec<f64>) {
+        let (mut rest, total) = (weight.abs(), &mut cluster[self.weight_at()..]);
+        match self.has_copies() {
+            true => total[0] += weight,
+            false => self.weights.iter().zip(total).for_each(|(&rounder, sum)| *sum += weight.signum() * cut(&mut rest, rounder)),
         }
         if self.cols == 0 {
             return;
         }
-        if self.weights.is_empty() {
-            self.add_values(simd, term, Part::Value, &mut clusters, copies);
-        } else {
-            simd.vectorize(#[inline(always)] || for part in [Part::Product, Part::Error] {
-                self.add_values(simd, term, part, &mut clusters, signs);
-            });
-        }
+        scratch.clear();
+        typed!(row.values, values => scratch.extend(values.iter().map(|&x| wide(x))));
+        let (count, mut copies) = (scratch.len(), weight);
+        dispatch!(level, simd => {
+            if !self.has_copies() {
+                // A product and its rounding error are together exact.
+                scratch.resize(2 * count, 0.0);
+                let (values, errors) = scratch.split_at_mut(count);
+                for (x, error) in values.iter_mut().zip(errors) {
+                    (*x, *error) = (*x * weight.abs(), x.mul_add(weight.abs(), -(*x * weight.abs())));
+                }
+                copies = weight.signum();
+            }
+            for values in scratch.chunks(count.max(1)) {
+                self.add_values(simd, Term { values, columns: row.columns, ahead: values }, &mut [&mut *cluster], [copies]);
+            }
+        })
     }
 
     #[inline(always)]
-    fn add_values<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, part: Part, clusters: &mut [&mut [f64]; N], copies: [f64; N]) {
+    fn add_values<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, clusters: &mut [&mut [f64]; N], copies: [f64; N]) {
         let chunks = if term.columns.is_some() { &[] } else { term.values.as_chunks::<8>().0 };
-        let (rounders, cols, weight) = (&self.values[..], self.cols, term.weight);
+        let (rounders, cols) = (&self.values[..], self.cols);
         for (index, chunk) in chunks.iter().enumerate() {
             prefetch_at(term.ahead, index * size_of_val(chunk));
-            let x = f64x8::load_array(simd, T::widen(chunk));
-            let mut rest = match part {
-                Part::Value => x,
-                Part::Product => x * weight,
-                Part::Error => x.mul_add_precise(weight, -(x * weight)),
-            };
-            let mut at = 8 * index;
+            let (mut rest, mut at) = (f64x8::load_array(simd, T::widen(chunk)), 8 * index);
             for &rounder in rounders {
                 let pieces = cut(&mut rest, rounder);
                 for i in 0..N {
@@ -107,12 +121,7 @@ impl Layout {
         }
         prefetch_at(term.ahead, size_of_val(chunks));
         for (at, &x) in term.values.iter().enumerate().skip(8 * chunks.len()) {
-            let (x, mut at) = (wide(x), term.columns.map_or(at, |columns| columns[at] as usize));
-            let mut rest = match part {
-                Part::Value => x,
-                Part::Product => x * weight,
-                Part::Error => x.mul_add(weight, -(x * weight)),
-            };
+            let (mut rest, mut at) = (wide(x), term.columns.map_or(at, |columns| columns[at] as usize));
             for &rounder in rounders {
                 let piece = cut(&mut rest, rounder);
                 for i in 0..N {
@@ -122,12 +131,4 @@ impl Layout {
             }
         }
     }
-}
-
-/// What is added for a value. Its product with a weight and that product's rounding error are together exact.
-#[derive(Clone, Copy)]
-enum Part {
-    Value,
-    Product,
-    Error,
 }

@@ -6,7 +6,7 @@ use super::ladder;
 use super::layout::{Layout, Term};
 use crate::control::Context;
 use crate::kernel::{Level, dispatch, rows_ahead};
-use crate::points::{Support, Survey, typed};
+use crate::points::{Stored, Support, Survey, Values};
 use crate::{Points, Result};
 use fearless_simd::{prelude::*, u32x16};
 use std::ops::Range;
@@ -165,43 +165,55 @@ struct Moves<'a> {
 impl Moves<'_> {
     /// Applies the moves among `rows` to the clusters in `table`, of which `first` is the first.
     fn apply(&self, rows: Range<usize>, first: usize, table: &mut [f64]) -> Result<()> {
-        let (points, stride) = (self.points, self.layout.stride());
+        let (level, stride) = (self.ctx.level, self.layout.stride());
         let count = table.len() / stride;
-        let place = |label: u32| Some((label as usize).wrapping_sub(first)).filter(|&place| place < count);
-        let (mut moved, ahead) = (Vec::new(), rows_ahead(points.row_cost()));
+        let sums = |label: u32| Some((label as usize).wrapping_sub(first)).filter(|&place| place < count).map(|place| place * stride..(place + 1) * stride);
+        let (mut moved, mut scratch) = (Vec::new(), Vec::new());
         for start in rows.clone().step_by(STRETCH) {
             self.ctx.check()?;
-            dispatch!(self.ctx.level, simd => {
-                self.find(simd, start..rows.end.min(start + STRETCH), &mut moved);
-                if count < self.k {
-                    moved.retain(|&row| place(self.counted[row]).or(place(self.labels[row])).is_some());
-                }
-                typed!(points.values, values => for (at, &row) in moved.iter().enumerate() {
-                    let (span, weight) = (points.span(row..row + 1), points.weight(row));
-                    let later = moved.get(at + ahead).map_or(row, |&later| later);
-                    let term = Term {
-                        values: &values[span.clone()],
-                        columns: points.pattern.map(|pattern| &pattern.columns[span]),
-                        weight,
-                        ahead: &values[points.span(later..later + 1)],
-                    };
-                    let sums = |place: usize| place * stride..(place + 1) * stride;
-                    match (place(self.counted[row]).map(sums), place(self.labels[row]).map(sums)) {
-                        _ if weight <= 0.0 => {}
-                        (Some(from), Some(to)) => {
-                            if let Ok(both) = table.get_disjoint_mut([from, to]) {
-                                self.layout.add(simd, term, both, [-1.0, 1.0]);
-                            }
-                        }
-                        (from, to) => {
-                            let sign = if to.is_some() { 1.0 } else { -1.0 };
-                            self.layout.add(simd, term, [&mut table[from.or(to).unwrap_or_default()]], [sign]);
+            dispatch!(level, simd => self.find(simd, start..rows.end.min(start + STRETCH), &mut moved));
+            if count < self.k || self.points.weights.is_some() {
+                moved.retain(|&row| self.points.weight(row) > 0.0 && sums(self.counted[row]).or(sums(self.labels[row])).is_some());
+            }
+            let usual = self.layout.has_copies() && self.layout.cols > 0;
+            match self.points.values {
+                Values::F32(values) if usual => dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table)),
+                Values::F64(values) if usual => dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table)),
+                _ => for &row in &moved {
+                    for (label, sign) in [(self.counted[row], -1.0), (self.labels[row], 1.0)] {
+                        if let Some(sums) = sums(label) {
+                            self.layout.add_any(level, self.points.row(row), sign * self.points.weight(row), &mut table[sums], &mut scratch);
                         }
                     }
-                })
-            });
+                },
+            }
         }
         Ok(())
+    }
+
+    /// The usual case, in which one pass over a row takes it out of one cluster and adds it to another.
+    #[inline(always)]
+    fn move_copies<S: Simd, T: Stored>(&self, simd: S, values: &[T], moved: &[usize], sums: impl Fn(u32) -> Option<Range<usize>>, table: &mut [f64]) {
+        let (points, ahead) = (self.points, rows_ahead(self.points.row_cost()));
+        for (at, &row) in moved.iter().enumerate() {
+            let (span, weight, later) = (points.span(row..row + 1), points.weight(row), *moved.get(at + ahead).unwrap_or(&row));
+            let term = Term {
+                values: &values[span.clone()],
+                columns: points.pattern.map(|pattern| &pattern.columns[span]),
+                ahead: &values[points.span(later..later + 1)],
+            };
+            match (sums(self.counted[row]), sums(self.labels[row])) {
+                (Some(from), Some(to)) => {
+                    if let Ok(both) = table.get_disjoint_mut([from, to]) {
+                        self.layout.add_copies(simd, term, both, [-weight, weight]);
+                    }
+                }
+                (from, to) => {
+                    let copies = if to.is_some() { weight } else { -weight };
+                    self.layout.add_copies(simd, term, [&mut table[from.or(to).unwrap_or_default()]], [copies]);
+                }
+            }
+        }
     }
 
     /// Lists the rows whose label has changed.
@@ -219,4 +231,3 @@ impl Moves<'_> {
         moved.extend((rows.end - old.1.len()..rows.end).filter(|&row| self.counted[row] != self.labels[row]));
     }
 }
-

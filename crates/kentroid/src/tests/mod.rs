@@ -9,6 +9,7 @@ mod line;
 mod oracle;
 mod parts;
 mod promises;
+mod search;
 mod seeding;
 mod strategies;
 mod variants;
