@@ -12,9 +12,9 @@ pub(crate) mod panel;
 pub(crate) mod sparse;
 pub(crate) mod tile;
 
+pub(crate) use fearless_simd::Level;
 #[cfg(not(target_arch = "x86_64"))]
 pub(crate) use fearless_simd::dispatch;
-pub(crate) use fearless_simd::Level;
 
 use crate::{Error, Result};
 use std::sync::OnceLock;

@@ -63,7 +63,13 @@ impl Layout {
 
     /// Adds so many copies of a row to each cluster. A negative number takes them out.
     #[inline(always)]
-    pub fn add_copies<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, mut clusters: [&mut [f64]; N], copies: [f64; N]) {
+    pub fn add_copies<S: Simd, T: Stored, const N: usize>(
+        &self,
+        simd: S,
+        term: Term<T>,
+        mut clusters: [&mut [f64]; N],
+        copies: [f64; N],
+    ) {
         for i in 0..N {
             clusters[i][self.weight_at()] += copies[i];
         }
@@ -75,7 +81,11 @@ impl Layout {
         let (mut rest, total) = (weight.abs(), &mut cluster[self.weight_at()..]);
         match self.has_copies() {
             true => total[0] += weight,
-            false => self.weights.iter().zip(total).for_each(|(&rounder, sum)| *sum += weight.signum() * cut(&mut rest, rounder)),
+            false => self
+                .weights
+                .iter()
+                .zip(total)
+                .for_each(|(&rounder, sum)| *sum += weight.signum() * cut(&mut rest, rounder)),
         }
         if self.cols == 0 {
             return;
@@ -100,7 +110,13 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn add_values<S: Simd, T: Stored, const N: usize>(&self, simd: S, term: Term<T>, clusters: &mut [&mut [f64]; N], copies: [f64; N]) {
+    fn add_values<S: Simd, T: Stored, const N: usize>(
+        &self,
+        simd: S,
+        term: Term<T>,
+        clusters: &mut [&mut [f64]; N],
+        copies: [f64; N],
+    ) {
         let chunks = if term.columns.is_some() { &[] } else { term.values.as_chunks::<8>().0 };
         let (rounders, cols) = (&self.values[..], self.cols);
         for (index, chunk) in chunks.iter().enumerate() {

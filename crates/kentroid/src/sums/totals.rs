@@ -167,25 +167,43 @@ impl Moves<'_> {
     fn apply(&self, rows: Range<usize>, first: usize, table: &mut [f64]) -> Result<()> {
         let (level, stride) = (self.ctx.level, self.layout.stride());
         let count = table.len() / stride;
-        let sums = |label: u32| Some((label as usize).wrapping_sub(first)).filter(|&place| place < count).map(|place| place * stride..(place + 1) * stride);
+        let sums = |label: u32| {
+            Some((label as usize).wrapping_sub(first))
+                .filter(|&place| place < count)
+                .map(|place| place * stride..(place + 1) * stride)
+        };
         let (mut moved, mut scratch) = (Vec::new(), Vec::new());
         for start in rows.clone().step_by(STRETCH) {
             self.ctx.check()?;
             dispatch!(level, simd => self.find(simd, start..rows.end.min(start + STRETCH), &mut moved));
             if count < self.k || self.points.weights.is_some() {
-                moved.retain(|&row| self.points.weight(row) > 0.0 && sums(self.counted[row]).or(sums(self.labels[row])).is_some());
+                moved.retain(|&row| {
+                    self.points.weight(row) > 0.0 && sums(self.counted[row]).or(sums(self.labels[row])).is_some()
+                });
             }
             let usual = self.layout.has_copies() && self.layout.cols > 0;
             match self.points.values {
-                Values::F32(values) if usual => dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table)),
-                Values::F64(values) if usual => dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table)),
-                _ => for &row in &moved {
-                    for (label, sign) in [(self.counted[row], -1.0), (self.labels[row], 1.0)] {
-                        if let Some(sums) = sums(label) {
-                            self.layout.add_any(level, self.points.row(row), sign * self.points.weight(row), &mut table[sums], &mut scratch);
+                Values::F32(values) if usual => {
+                    dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table))
+                }
+                Values::F64(values) if usual => {
+                    dispatch!(level, simd => self.move_copies(simd, values, &moved, sums, table))
+                }
+                _ => {
+                    for &row in &moved {
+                        for (label, sign) in [(self.counted[row], -1.0), (self.labels[row], 1.0)] {
+                            if let Some(sums) = sums(label) {
+                                self.layout.add_any(
+                                    level,
+                                    self.points.row(row),
+                                    sign * self.points.weight(row),
+                                    &mut table[sums],
+                                    &mut scratch,
+                                );
+                            }
                         }
                     }
-                },
+                }
             }
         }
         Ok(())
@@ -193,10 +211,18 @@ impl Moves<'_> {
 
     /// The usual case, in which one pass over a row takes it out of one cluster and adds it to another.
     #[inline(always)]
-    fn move_copies<S: Simd, T: Stored>(&self, simd: S, values: &[T], moved: &[usize], sums: impl Fn(u32) -> Option<Range<usize>>, table: &mut [f64]) {
+    fn move_copies<S: Simd, T: Stored>(
+        &self,
+        simd: S,
+        values: &[T],
+        moved: &[usize],
+        sums: impl Fn(u32) -> Option<Range<usize>>,
+        table: &mut [f64],
+    ) {
         let (points, ahead) = (self.points, rows_ahead(self.points.row_cost()));
         for (at, &row) in moved.iter().enumerate() {
-            let (span, weight, later) = (points.span(row..row + 1), points.weight(row), *moved.get(at + ahead).unwrap_or(&row));
+            let (span, weight, later) =
+                (points.span(row..row + 1), points.weight(row), *moved.get(at + ahead).unwrap_or(&row));
             let term = Term {
                 values: &values[span.clone()],
                 columns: points.pattern.map(|pattern| &pattern.columns[span]),
