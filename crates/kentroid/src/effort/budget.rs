@@ -1,12 +1,12 @@
 //! How much each effort spends. Everything follows from the shape of the problem, never from a clock.
 
 use super::Plan;
-use crate::Effort;
 use crate::dataset::Dataset;
 use crate::improve::{Budget, MEMBERS, Patience};
+use crate::{Effort, Init};
 
 /// `best` searches this many times as long as `auto`.
-const BEST: f64 = 40.0;
+const BEST: f64 = 44.0;
 /// Small problems get further trials worth this many values, which take a few milliseconds.
 const SPARE_VALUES: f64 = 6e5;
 /// But no more than this many for each center.
@@ -19,12 +19,13 @@ const FAST_GREEDY_COORDINATES: usize = 1 << 13;
 impl Plan<'_> {
     /// The rows to train on, if that is under half of them.
     pub(super) fn sample_size(&self, data: &Dataset) -> Option<usize> {
-        // Narrow rows are cheap, so more of them can be afforded.
-        let least = 4096 + 120_000 / (data.points().row_cost() + 16);
+        // A center of many columns needs more rows to pin it down; narrow rows are cheap, so more can be afforded.
+        let cols = data.points().row_cost();
+        let (each, least) = (192 + 2 * cols.min(400), 4096 + 120_000 / (cols + 16));
         let size = match self.effort {
-            Effort::Fast => (self.k * ((1 << 14) / self.k).clamp(20, 384)).max(least),
-            Effort::Best => (2048 * self.k).max(1 << 17),
-            Effort::Auto | Effort::Textbook => (192 * self.k).max(least),
+            Effort::Fast => (self.k * (20_000 / self.k).clamp(30, 384)).max(least),
+            Effort::Best => (8 * each * self.k).max(4 * least),
+            Effort::Auto | Effort::Textbook => (each * self.k).max(least),
         };
         (data.survey.rows > 2 * size as u64).then_some(size)
     }
@@ -61,8 +62,14 @@ impl Plan<'_> {
         Patience { fall, max_iter: self.lloyd.max_iter.min(most), target: None }
     }
 
+    /// The starts of a rough fit. With few centers luck matters most, and a second start costs little.
+    pub(super) fn rough_starts(&self) -> usize {
+        let second = self.effort == Effort::Fast && self.k <= MEMBERS && *self.init == Init::KMeansPlusPlus;
+        self.n_init.map_or(self.starts() + usize::from(second), |_| self.starts())
+    }
+
     /// Candidates for each center of k-means++, if not the usual number.
     pub(super) fn seeding_trials(&self, data: &Dataset) -> Option<usize> {
-        (self.effort == Effort::Fast && self.k * data.points().row_cost() > FAST_GREEDY_COORDINATES).then_some(1)
+        (self.effort == Effort::Fast && self.k * data.points().row_cost() > FAST_GREEDY_COORDINATES).then_some(2)
     }
 }

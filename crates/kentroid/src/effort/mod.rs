@@ -90,10 +90,10 @@ impl Plan<'_> {
         })
     }
 
-    /// Roughly converged centers for these rows: the best of the starts that were asked for.
+    /// Roughly converged centers for these rows: the best of a start or more.
     fn rough(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Centers> {
         let mut best: Option<(f64, Centers)> = None;
-        for start in 0..self.starts() {
+        for start in 0..self.rough_starts() {
             let mut centers = self.seed_with(data, start, self.seeding_trials(data), &mut rng.fork(), ctx)?;
             let mut shard = Memory::new(data, self.k, ctx)?;
             let inertia =
