@@ -68,7 +68,7 @@ impl Cell<'_> {
     pub fn content(&self) -> Content {
         match self.any_number() {
             Some(_) => Content::Number,
-            None if is_missing(&self.text()) => Content::Missing,
+            None if *self == Self::Empty || is_missing(&self.text()) => Content::Missing,
             None => Content::Word,
         }
     }

@@ -16,6 +16,8 @@ use crate::{guard, limits, text};
 const ZIP: &[u8] = b"PK\x03\x04";
 const COMPOUND: &[u8] = b"\xD0\xCF\x11\xE0";
 
+const SAMPLE_CELLS: usize = 1 << 18;
+
 type Workbook = Sheets<Cursor<Bytes>>;
 
 pub struct Sheet {
@@ -153,7 +155,8 @@ fn top_rows(range: &Range<Data>) -> Vec<TopRow<'_>> {
         cells: range[row].iter().map(cell).collect(),
         is_comment: false,
     };
-    filled_rows(range).take(SAMPLE_ROWS).map(row).collect()
+    // One stray cell can make a sheet thousands of columns wide.
+    filled_rows(range).take((SAMPLE_CELLS / range.width().max(1)).clamp(20, SAMPLE_ROWS)).map(row).collect()
 }
 
 fn cell(data: &Data) -> Cell<'_> {

@@ -93,6 +93,7 @@ fn other_containers() {
     let utf16 = format!("\u{FEFF}{}", customers().replace(',', "\t"));
     same([
         ("book.xlsx", workbook(&customers())),
+        ("stray-cell.xlsx", workbook(&format!("{}{}!", customers().trim_end(), ",".repeat(2000)))),
         ("packed.csv.gz", gzip(customers().as_bytes())),
         ("unicode.txt", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("latin.csv", encoding_rs::WINDOWS_1252.encode(&customers()).0.into()),
