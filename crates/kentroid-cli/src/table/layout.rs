@@ -55,7 +55,8 @@ pub fn find(rows: &[TopRow], has_header: Option<bool>) -> Layout {
     let data = match header {
         // A row of units may stand between the names and the data.
         Some(header) => {
-            let is_units = |shape: &Shape| shape.numbers == 0 && shape.words > 0;
+            let is_units =
+                |shape: &Shape| shape.numbers == 0 && shape.words > 0 && (shape.words > 1 || shape.filled == 1);
             header + 1 + usize::from(first_data.is_some() && shapes.get(header + 1).is_some_and(is_units))
         }
         // A short row of only numbers is ragged data, not a title.
@@ -69,8 +70,7 @@ pub fn find(rows: &[TopRow], has_header: Option<bool>) -> Layout {
     Layout { header, data }
 }
 
-/// Of the rows that could be the header: the one with the most different names, nearest the data
-/// unless the row below it may be its units.
+/// Of the rows that could be the header: the one with the most different names and no gap below it.
 fn best_header(rows: &[TopRow], shapes: &[Shape], candidates: &[usize], data: usize, width: usize) -> Option<usize> {
     let names = |row: usize| {
         let cells = rows[row].cells.iter().filter(|cell| !cell.is_blank());
@@ -79,14 +79,17 @@ fn best_header(rows: &[TopRow], shapes: &[Shape], candidates: &[usize], data: us
     let plausible = |&&row: &&usize| !rows[row].is_comment || (row + 1 == data && rows[row].cells.len() == width);
     let rank = |&&row: &&usize| {
         let touches_data = rows[data].line - rows[row].line == data - row;
-        let may_have_units = width > 2 && row + 2 == data;
+        let is_caption = rows[row].cells.first().is_some_and(|cell| cell.text().trim_end().ends_with(':'));
+        // Below a header come its units, or rows with a stray word. Only in one column does a title look the same.
+        let place = if width == 1 { row } else { data - row };
         (
             !rows[row].is_comment,
             rows[row].cells.len() <= width,
             names(row),
             shapes[row].words,
             touches_data,
-            may_have_units,
+            !is_caption,
+            place,
         )
     };
     candidates.iter().filter(plausible).max_by_key(rank).copied()
@@ -186,7 +189,9 @@ mod tests {
     fn finds_the_header_under_titles_and_above_units() {
         assert_eq!(layout("a,b|1,2"), (Some(0), 1));
         assert_eq!(layout("Sales,,||n,a,b|x,1,2|y,3,4|z,5,6"), (Some(1), 2));
-        assert_eq!(layout("Made by,Ann|a,b|1,2|3,4|5,6"), (Some(1), 2));
+        assert_eq!(layout("Made by:,Ann|a,b|1,2|3,4|5,6"), (Some(1), 2));
+        assert_eq!(layout("Made by,Ann||a,b|1,2|3,4|5,6"), (Some(1), 2));
+        assert_eq!(layout("n,a|w,later|x,1|y,2|z,3"), (Some(0), 1));
         assert_eq!(layout("n,a,b|text,cm,kg|x,1,2|y,3,4|z,5,6"), (Some(0), 2));
         assert_eq!(layout("Who,Size,Size|n,a,b|x,1,2|y,3,4|z,5,6"), (Some(1), 2));
         assert_eq!(layout("n,a,b|w,NA,NA|x,1,2|y,3,4"), (Some(0), 1));
