@@ -12,9 +12,9 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.base import get_scheduler, is_dask_collection, persist
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
@@ -50,7 +50,7 @@ class KMeans(_kmeans.KMeans):
 
     def fit(self, X: Data, y: object = None, sample_weight: Data = None) -> Self:
         """Find the clusters of X. If it fits in the workers' memory, it is kept there between passes."""
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super().fit(X, sample_weight=sample_weight)
         array = _sized(_as_array(X))
         self._check_training(_header(X, array), array.shape)
@@ -61,18 +61,18 @@ class KMeans(_kmeans.KMeans):
 
     def predict(self, X: Data) -> Any:
         """The cluster of each row of X, lazily."""
-        return self._labels(self._new_array(X)) if dask.is_dask_collection(X) else super().predict(X)
+        return self._labels(self._new_array(X)) if is_dask_collection(X) else super().predict(X)
 
     def score(self, X: Data, y: object = None, sample_weight: Data = None) -> float:
         """Minus the weighted sum of squared distances from the rows of X to their centers. It is computed at once."""
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super().score(X, sample_weight=sample_weight)
         array = self._new_array(X) if sample_weight is None else _sized(self._new_array(X))
         weights = _aligned(sample_weight, array)
         return float(self._map("score", array, weights, np.float64, (1,) * array.numblocks[0]).sum().compute())
 
     def _transform(self, X: Data) -> Any:
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super()._transform(X)
         array, centers = self._new_array(X), self._centers()
         dtype = float_type(array) if centers.dtype == np.float32 else np.float64
@@ -121,7 +121,7 @@ def _sized(array: da.Array) -> da.Array:
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
-def _aligned(sample_weight: Data, array: da.Array) -> da.Array | None:
+def _aligned(sample_weight: Data, array: da.Array) -> Data:
     """The weights, in the blocks of a sized array."""
     if sample_weight is None:
         return None
@@ -136,13 +136,13 @@ def _aligned(sample_weight: Data, array: da.Array) -> da.Array | None:
 
 def _held(array: da.Array, weights: da.Array | None) -> tuple[da.Array, da.Array | None]:
     """The same rows, computed once and kept if they take under half of the memory. Else each pass computes them."""
-    client = getattr(dask.base.get_scheduler(collections=[array]), "__self__", None)
+    client = getattr(get_scheduler(collections=[array]), "__self__", None)
     if "distributed" in sys.modules and isinstance(client, sys.modules["distributed"].Client):
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         fits = 2 * array.nbytes <= sum(worker["memory_limit"] or 0 for worker in workers)
     else:
-        fits = _native.fits_in_memory(array.nbytes)
-    return dask.persist(array, weights) if fits else (array, weights)
+        fits = _native.fits_in_memory(int(array.nbytes))
+    return persist(array, weights) if fits else (array, weights)
 
 
 def _blocks(array: da.Array, weights: da.Array | None) -> Iterator[tuple[TaskRef, TaskRef | None]]:
@@ -150,7 +150,7 @@ def _blocks(array: da.Array, weights: da.Array | None) -> Iterator[tuple[TaskRef
         yield TaskRef((array.name, index, 0)), None if weights is None else TaskRef((weights.name, index))
 
 
-def _graph(name: str, tasks: dict[Any, Any], array: da.Array, weights: da.Array | None) -> HighLevelGraph:
+def _graph(name: str, tasks: dict[Any, Any], array: Data, weights: Data) -> HighLevelGraph:
     return HighLevelGraph.from_collections(name, tasks, [array] if weights is None else [array, weights])
 
 
