@@ -178,9 +178,12 @@ fn has_identifier_name(name: &str) -> bool {
 
 /// Whether a column is one of a pair that `-o` added.
 pub fn is_earlier_result(names: &[String], column: usize) -> bool {
-    let is_pair = |pair: &[String]| match (pair[0].strip_prefix("cluster"), pair[1].strip_prefix("distance")) {
-        (Some(one), Some(other)) => one == other && one.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit()),
-        _ => false,
+    let is_pair = |pair: &[String]| {
+        let mut pair = [key(&pair[0]), key(&pair[1])];
+        pair.sort();
+        let number = pair[0].strip_prefix("cluster");
+        number == pair[1].strip_prefix("distance")
+            && number.is_some_and(|number| number.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit()))
     };
     names[column.saturating_sub(1)..names.len().min(column + 2)].windows(2).any(is_pair)
 }
