@@ -12,7 +12,7 @@ const SPARE_VALUES: f64 = 6e5;
 /// But no more than this many for each center.
 const SPARE_TRIALS: f64 = 5.0;
 /// The search goes on while it lowers inertia by this share for each value in the rows.
-const PRICE: f64 = 2e-11;
+const PRICE: f64 = 1e-11;
 /// Above this many coordinates of centers, greedy seeding takes longer than the rest of a `fast` fit.
 const FAST_GREEDY_COORDINATES: usize = 1 << 13;
 
@@ -21,7 +21,7 @@ impl Plan<'_> {
     pub(super) fn sample_size(&self, data: &Dataset) -> Option<usize> {
         // A center of many columns needs more rows to pin it down; narrow rows are cheap, so more can be afforded.
         let cols = data.points().row_cost();
-        let (each, least) = (192 + 2 * cols.min(400), 4096 + 120_000 / (cols + 16));
+        let (each, least) = (192 + cols.min(256), 4096 + 120_000 / (cols + 16));
         let size = match self.effort {
             Effort::Fast => (self.k * (20_000 / self.k).clamp(30, 384)).max(least),
             Effort::Best => (8 * each * self.k).max(4 * least),
@@ -32,6 +32,11 @@ impl Plan<'_> {
 
     /// The search that this effort affords on these rows.
     pub fn budget(&self, data: &Dataset) -> Budget {
+        self.budget_for_sample(data, 0)
+    }
+
+    /// The same for a sample of rows with this many values, whose passes will cost far more than a few further trials.
+    pub(super) fn budget_for_sample(&self, data: &Dataset, all_values: usize) -> Budget {
         let (k, max_iter, points) = (self.k as f64, self.lloyd.max_iter, data.points());
         if self.effort == Effort::Fast {
             let max_iter = self.rough_patience().max_iter;
@@ -40,7 +45,8 @@ impl Plan<'_> {
         let scale = max_iter.min(3000) as f64 / 300.0 * if self.effort == Effort::Best { BEST } else { 1.0 };
         // A trial costs as much as 16 more columns and 50 more rows would.
         let trial_rows = data.survey.rows as f64 * (MEMBERS as f64 / k).min(1.0);
-        let spare = (SPARE_VALUES / (trial_rows + 50.0) / (points.row_cost() + 16) as f64).min(SPARE_TRIALS * k);
+        let spare = (SPARE_VALUES.max(all_values as f64) / (trial_rows + 50.0) / (points.row_cost() + 16) as f64)
+            .min(SPARE_TRIALS * k);
         Budget {
             trials: scale * (1.5 + 3.0 * spare / k),
             patience: scale * 0.25,

@@ -12,7 +12,7 @@ use crate::lloyd::{Outcome, Run};
 use crate::points::{Owned, Survey};
 use crate::rng::Rng;
 use crate::shard::{self, Memory, Shard};
-use crate::{Centers, Result, Stop};
+use crate::{Centers, Points, Result, Stop};
 
 /// Guided samples at most. Each but the last has halved inertia.
 const MAX_SAMPLES: usize = 6;
@@ -34,7 +34,7 @@ impl Plan<'_> {
             let inertia = distances.iter().enumerate().map(|(row, distance)| distance * points.weight(row)).sum();
             let guide =
                 Guide { labels: &shard.labels, distances: &distances, weights: &shard.totals().weights(), inertia };
-            if !self.search_guided(&sample::draw(points, Some(guide), size, rng), &mut centers, rng, ctx)? {
+            if !self.search_guided(points, guide, size, &mut centers, rng, ctx)? {
                 break;
             }
         }
@@ -50,8 +50,7 @@ impl Plan<'_> {
             }
             let (mut centers, Outcome { weights, inertia, .. }) = (best.outcome.centers.clone(), &best.outcome);
             let guide = Guide { labels: &best.labels, distances: &distances, weights, inertia: *inertia };
-            let again =
-                self.search_guided(&sample::draw(data.points(), Some(guide), size, rng), &mut centers, rng, ctx)?;
+            let again = self.search_guided(data.points(), guide, size, &mut centers, rng, ctx)?;
             let next = self.label_all(data, centers, ctx)?;
             if next.0.outcome.inertia < best.outcome.inertia {
                 (best, distances) = next;
@@ -68,13 +67,23 @@ impl Plan<'_> {
         self.rough(&self.arranged(&sample::draw(data.points(), None, size, rng), ctx)?, rng, ctx)
     }
 
-    /// True if inertia fell so far that lesser outliers, hidden until now, call for another sample.
-    fn search_guided(&self, sample: &Owned, centers: &mut Centers, rng: &mut Rng, ctx: Context) -> Result<bool> {
-        let sample = self.arranged(sample, ctx)?;
+    /// Searches on a guided sample. True if inertia fell so far that lesser outliers, hidden until now, call for another sample.
+    fn search_guided(
+        &self,
+        all: Points,
+        guide: Guide,
+        size: usize,
+        centers: &mut Centers,
+        rng: &mut Rng,
+        ctx: Context,
+    ) -> Result<bool> {
+        let drawn = sample::draw(all, Some(guide), size, rng);
+        let sample = self.arranged(&drawn, ctx)?;
+        let budget = self.budget_for_sample(&sample, all.values.len());
         let mut shard = Memory::new(&sample, self.k, ctx)?;
         shard.step(centers)?;
         let before = shard.inertia(centers)?.value();
-        Ok(search(&sample, &mut shard, centers, self.lloyd.rules, self.budget(&sample), rng, ctx)? < before / 2.0)
+        Ok(search(&sample, &mut shard, centers, self.lloyd.rules, budget, rng, ctx)? < before / 2.0)
     }
 
     fn arranged<'a>(&self, sample: &'a Owned, ctx: Context) -> Result<Dataset<'a>> {

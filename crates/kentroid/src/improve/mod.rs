@@ -19,8 +19,6 @@ use crate::shard::Memory;
 use crate::{Centers, Progress, Result};
 use moves::Clusters;
 
-/// Between phases, all centers settle until a step lowers inertia by less than this share.
-const SETTLED: f64 = 3e-4;
 /// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost time and found no more.
 const FINE_ROWS: u64 = 50;
 
@@ -39,6 +37,13 @@ pub(crate) struct Budget {
     pub max_iter: usize,
 }
 
+/// During the search, centers count as settled when a step lowers inertia by less than this share.
+/// Finer bought nothing on few columns. On many, most of the inertia stays whatever the centers do,
+/// and solutions differ by less.
+fn settled(data: &Dataset) -> f64 {
+    4e-4 * (24.0 / data.points().row_cost() as f64).clamp(0.05, 1.0)
+}
+
 /// Moves centers from where they are least needed to where they are most, while that pays.
 /// `shard` holds the rows of `data`, and `centers` never get worse. Returns their inertia.
 pub(crate) fn search(
@@ -52,7 +57,7 @@ pub(crate) fn search(
 ) -> Result<f64> {
     let k = centers.k();
     let polish = budget.polish && hartigan::suits(data, k, rules);
-    let settle = Patience { fall: SETTLED, max_iter: budget.max_iter, target: None };
+    let settle = Patience { fall: settled(data), max_iter: budget.max_iter, target: None };
     let total = (budget.trials * (k + 8) as f64) as usize;
     let patience = (budget.patience * k as f64 + budget.failures) as usize;
     let (mut spent, mut failures, mut tried) = (0, 0, moves::Tried::new(k));
@@ -61,8 +66,11 @@ pub(crate) fn search(
     // Centers of sparse rows can be so much larger than the rows that comparing them would take most of the time.
     let movable = k > rules.fixed.max(1) && centers.as_slice().len() <= 4 * data.points().values.len() + (1 << 16);
     while spent < total && failures < patience && movable {
-        let labels =
-            if fine { hartigan::polish(data, centers, SETTLED, budget.max_iter, ctx)? } else { shard.labels.clone() };
+        let labels = if fine {
+            hartigan::polish(data, centers, settled(data), budget.max_iter, ctx)?
+        } else {
+            shard.labels.clone()
+        };
         let mut clusters = Clusters::new(data, centers, &labels, rules, ctx)?;
         // Moves leave their neighborhoods' borders unsettled, so all centers settle between phases.
         let mut accepted = 0;

@@ -1,7 +1,7 @@
 //! One move, tried on a copy of the rows of the clusters around it.
 
 use super::moves::Cluster;
-use super::{Patience, descend, hartigan};
+use super::{Patience, descend, hartigan, settled};
 use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::kernel::exact;
@@ -11,8 +11,6 @@ use crate::rng::Rng;
 use crate::shard::{self, Memory};
 use crate::{Centers, Result, seed};
 
-/// A trial ends when a step lowers its error by less than this share. Finer bought nothing.
-const FALL: f64 = 5e-4;
 const MAX_ITER: usize = 40;
 /// A smaller share of the error is not worth unsettling the neighbors for.
 const MIN_GAIN: f64 = 1e-6;
@@ -66,7 +64,7 @@ impl Trial {
         // Hartigan's moves are worth about this much more than Lloyd's.
         let lenience = if self.polish { 1.0 + 0.5 * k as f64 / rows.len() as f64 } else { 1.0 };
         let mut shard = Memory::new(&data, k, ctx)?;
-        let patience = Patience { fall: FALL, max_iter: MAX_ITER, target: Some(before * lenience) };
+        let patience = Patience { fall: settled(&data), max_iter: MAX_ITER, target: Some(before * lenience) };
         if descend(&mut shard, &mut centers, rules, patience, ctx)?.inertia >= before * lenience {
             return Ok(None);
         }
