@@ -55,7 +55,7 @@ def both(run: Callable[[ModuleType, int], Any], inertia: Callable[[Any], float])
 
 
 def sparse(k: int, effort: str | None) -> Job:
-    """TF-IDF of the WordNet glosses. The effort is textbook: the peer's own algorithm."""
+    """TF-IDF of the WordNet glosses."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     x = TfidfVectorizer().fit_transform(gloss_texts())
@@ -68,7 +68,7 @@ def sparse(k: int, effort: str | None) -> Job:
     return Job(
         "scikit-learn",
         lambda seed: cluster.KMeans(k, random_state=seed).fit(x),
-        lambda seed: kentroid.KMeans(k, effort=effort or "textbook", random_state=seed).fit(x),
+        lambda seed: kentroid.KMeans(k, effort=effort or "auto", random_state=seed).fit(x),
         inertia,
     )
 

@@ -53,7 +53,7 @@ impl Assign for Sparse<'_> {
                 let (label, [own, next]) = two_nearest(simd, all);
                 finite &= own.is_finite();
                 labels[row - rows.start] = label;
-                leads[row - rows.start] = next.min(f64::MAX).sqrt() / widen - own.sqrt() * widen - slack;
+                leads[row - rows.start] = next.min(f64::MAX).sqrt() * (2.0 - widen) - own.sqrt() * widen - slack;
             }));
             if finite { Ok(()) } else { Err(Error::Overflow) }
         })

@@ -18,6 +18,8 @@ const LANES: usize = 8;
 const STRIP: usize = 3;
 /// Lines are asked for this many values ahead, as those of rare columns are far from the cache.
 const AHEAD: usize = 12;
+/// Columns that are brought up to date together: a multiple of 64.
+const BAND: usize = 512;
 /// Rows whose values are looked up at a time.
 const BATCH: usize = 64;
 
@@ -56,21 +58,27 @@ impl Columns {
     pub fn follow(&mut self, centers: &Centers) -> Vec<f64> {
         let (support, width, mut columns) = (centers.support(), self.norms.len(), Vec::new());
         self.make_room(&support.pooled());
-        let (lines, runs) = (&mut self.lines[..], &self.runs);
-        let each = centers.iter().zip(self.held.vectors_mut()).zip(self.norms.as_flattened_mut()).enumerate();
-        let moves = each.map(|(index, ((center, held), norm))| {
-            Support::list(held, support.vector(index), &mut columns);
-            held.copy_from_slice(support.vector(index));
-            let (mut square, mut shift) = (0.0, 0.0);
-            for &column in &columns {
-                let (line, new) = (runs[column as usize] as usize * width + index / LANES, center[column as usize]);
-                let old = std::mem::replace(&mut lines[line].0[index % LANES], new);
-                (square, shift) = (square + new * new, shift + (new - old) * (new - old));
+        let (lines, mut sums) = (&mut self.lines[..], vec![(0.0, 0.0); centers.k()]);
+        // All centers go through one band of columns together, so that its lines are fetched once.
+        for first in (0..centers.cols()).step_by(BAND) {
+            let (words, runs) = (first / 64..centers.cols().min(first + BAND).div_ceil(64), &self.runs[first..]);
+            for (index, (center, sum)) in centers.iter().zip(&mut sums).enumerate() {
+                Support::list(
+                    &self.held.vector(index)[words.clone()],
+                    &support.vector(index)[words.clone()],
+                    &mut columns,
+                );
+                *sum = columns.iter().fold(*sum, |(norm, shift), &column| {
+                    let (line, new) =
+                        (runs[column as usize] as usize * width + index / LANES, center[first + column as usize]);
+                    let old = std::mem::replace(&mut lines[line].0[index % LANES], new);
+                    (norm + new * new, shift + (new - old) * (new - old))
+                });
             }
-            *norm = square;
-            f64::sqrt(shift)
-        });
-        moves.collect()
+        }
+        self.held.clone_from(support);
+        self.norms.as_flattened_mut().iter_mut().zip(&sums).for_each(|(norm, sum)| *norm = sum.0);
+        sums.into_iter().map(|(_, shift)| f64::sqrt(shift)).collect()
     }
 
     /// Gives each of these columns a run of its own.

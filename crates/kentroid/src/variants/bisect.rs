@@ -12,12 +12,21 @@ use crate::dataset::Dataset;
 use crate::effort::{Plan, Solution};
 use crate::error::require;
 use crate::fit::{check_k, surveyed};
-use crate::lloyd::Run;
+use crate::improve::{Patience, descend, sample};
+use crate::lloyd::{Lloyd, Run};
 use crate::points::Survey;
 use crate::rng::Rng;
-use crate::shard::{self, by_coordinates};
+use crate::shard::{self, Memory, by_coordinates};
 use crate::{Centers, Control, Error, Fit, Init, KMeans, Kind, Metric, Model, Points, Progress, Result, Stop, Tree};
 use std::str::FromStr;
+
+/// A large cluster's sample has this many rows, or one in [`SAMPLE_STEP`], and is left when a step
+/// lowers its inertia by less than [`SAMPLE_FALL`]. On SIFT descriptors that saves a quarter of the time.
+const SAMPLE_ROWS: usize = 256;
+const SAMPLE_STEP: usize = 16;
+const SAMPLE_FALL: f64 = 1e-3;
+/// With this share of `tol` as the least fall, momentum ends as low there as plain iterations do with `tol`.
+const FALL_PER_TOL: f64 = 0.1;
 
 /// Which cluster is split next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,7 +87,7 @@ impl BisectingKMeans {
         seed: u64,
         /// The most iterations in one split (300).
         max_iter: usize,
-        /// A split may end when its centers' squared moves add up to this share of its mean column variance (1e-4).
+        /// As [`KMeans::tol`], for each split. One of over 512 rows ends when inertia falls by less than a tenth of it.
         tol: f64,
         /// What "near" means.
         metric: Metric,
@@ -199,12 +208,12 @@ impl Splitter<'_> {
         let (points, mut rng) = (copy.as_ref().map_or(self.points, |copy| copy.points()), leaf.rng.clone());
         let given = self.given_starts(&leaf.rows, points)?;
         let plan = Plan { init: given.as_ref().unwrap_or(self.plan.init), ..self.plan };
-        let Solution { outcome, labels, run } =
-            plan.best_start(&Dataset::plain(points, self.survey), plan.starts(), &mut rng, ctx)?;
-        let mut inertias = [0.0; 2];
-        for (row, distance) in shard::distances(points, &outcome.centers, &labels, ctx)?.into_iter().enumerate() {
-            inertias[labels[row] as usize] += points.weight(row) * distance;
+        let (data, mut best) = (Dataset::plain(points, self.survey), None::<Halving>);
+        for start in 0..plan.starts() {
+            let next = halve(&plan, &data, start, &mut rng.fork(), ctx)?;
+            best = best.filter(|best| best.0.outcome.inertia <= next.0.outcome.inertia).or(Some(next));
         }
+        let (Solution { outcome, labels, run }, inertias) = best.ok_or(Error::NoRows)?;
         let half = |side: usize| {
             let (weight, inertia) = (outcome.weights[side], inertias[side]);
             let own = leaf.rows.iter().zip(&labels).filter(|&(_, &label)| label as usize == side);
@@ -236,6 +245,39 @@ impl Splitter<'_> {
         };
         Ok(Some(Init::Starts((0..self.plan.starts()).map(checked).collect::<Result<_>>()?)))
     }
+}
+
+/// Two clusters, and the inertia of each.
+type Halving = (Solution, [f64; 2]);
+
+/// One start of a split. In a large cluster the centers travel far and slowly, so they go most of
+/// the way on a sample, and all of it with momentum.
+fn halve(plan: &Plan, data: &Dataset, start: usize, rng: &mut Rng, ctx: Context) -> Result<Halving> {
+    let (points, Lloyd { rules, max_iter, tol, .. }) = (data.points(), plan.lloyd);
+    let mut shard = Memory::new(data, 2, ctx)?;
+    let (large, patience) = (points.rows() > 2 * SAMPLE_ROWS, |fall| Patience { fall, max_iter, target: None });
+    // The other ways to start are meant to find rare far rows, which a sample may lack.
+    let mut centers = if large && *plan.init == Init::Random {
+        let sample = sample::draw(points, None, SAMPLE_ROWS.max(points.rows() / SAMPLE_STEP), rng);
+        let sample = Dataset::plain(sample.points(), Survey::of(sample.points(), ctx)?);
+        let mut centers = plan.seed_centers(&sample, start, rng, ctx)?;
+        descend(&mut Memory::new(&sample, 2, ctx)?, &mut centers, rules, patience(SAMPLE_FALL), ctx)?;
+        centers
+    } else {
+        plan.seed_centers(data, start, rng, ctx)?
+    };
+    let run = if large {
+        let iterations = descend(&mut shard, &mut centers, rules, patience(tol * FALL_PER_TOL), ctx)?.iterations;
+        Run { iterations, stop: if iterations < max_iter { Stop::Tolerance } else { Stop::MaxIter } }
+    } else {
+        plan.lloyd.run(&mut shard, &mut centers, ctx)?
+    };
+    shard.distances = Some(Vec::new());
+    let (outcome, mut inertias) = (rules.finish(&mut shard, centers)?, [0.0; 2]);
+    for (row, distance) in shard.distances.iter().flatten().enumerate() {
+        inertias[shard.labels[row] as usize] += points.weight(row) * distance;
+    }
+    Ok((Solution { outcome, labels: shard.labels, run }, inertias))
 }
 
 impl Growth {
