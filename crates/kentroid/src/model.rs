@@ -119,7 +119,7 @@ impl Model {
         Ok(labels)
     }
 
-    pub(crate) fn assignment(&self, rows: &Measured, centers: &Centers, ctx: Context) -> Result<Assignment> {
+    fn assignment(&self, rows: &Measured, centers: &Centers, ctx: Context) -> Result<Assignment> {
         let (points, labels) = (rows.points(), self.labels(rows, centers, ctx)?);
         let mut distances = shard::distances(points, centers, &labels, ctx)?;
         let mut sum = ExactSum::default();

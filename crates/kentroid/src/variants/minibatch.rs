@@ -2,21 +2,22 @@
 //! for stopping and for moving starved centers. A whole fit ends with one iteration on all rows.
 //!
 //! Invariant: each center is the weighted mean of the rows that it has been given so far, and its
-//! count is their weight. Memory: one batch.
+//! count is their weight. Memory: one batch, and at the end that of a plain fit.
 
+use super::batch::{Batch, Sampler, absorb, move_starved};
 use super::cosine::{Measured, measured_centers};
 use super::shared_settings;
 use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::effort::Plan;
 use crate::error::require;
-use crate::fit::{original_labels, surveyed};
-use crate::kernel::{dispatch, exact};
-use crate::lloyd::{Lloyd, Outcome, Run, normalize, variance};
-use crate::points::{Owned, Survey, typed, wide};
+use crate::fit::original_labels;
+use crate::kernel::exact;
+use crate::lloyd::{Lloyd, Outcome, Run};
+use crate::points::{Owned, Survey};
 use crate::rng::Rng;
-use crate::shard::{self, Memory, Shard};
-use crate::{Centers, Control, Init, KMeans, Kind, Metric, Model, Points, Progress, Result, Stop, assign, seed};
+use crate::shard::Memory;
+use crate::{Centers, Control, Init, KMeans, Kind, Metric, Model, Points, Progress, Result, Stop};
 
 /// Starved centers are looked for each time this many rows for each center have gone by.
 const ROWS_BETWEEN_MOVES: usize = 10;
@@ -112,7 +113,7 @@ impl MiniBatchKMeans {
         Self { reassignment_ratio, ..self }
     }
 
-    /// Whether to return labels (yes). Without them a single step takes half the time.
+    /// Whether to return labels (yes). Without them, a single step skips its second pass.
     pub fn compute_labels(self, compute_labels: bool) -> Self {
         Self { compute_labels, ..self }
     }
@@ -201,12 +202,18 @@ impl MiniBatchKMeans {
                 (self.start(&settings.plan(), &Sampler::new(rows.points(), ctx)?, rng, ctx)?, rows)
             }
         };
-        let before = self.step(&mut model, steps, rows.points(), !self.compute_labels, rng, ctx)?;
+        let data = Dataset::plain(rows.points(), Survey::of(rows.points(), ctx)?);
+        let mut batch = Batch::labeled(&data, &model.centers, ctx)?;
+        let before = (!self.compute_labels).then(|| batch.inertia(&model.centers, ctx)).transpose()?;
+        self.step(&mut model, steps, &batch, rng, ctx)?;
         model.centers.round(model.precision);
-        let (labels, inertia) = match self.compute_labels {
-            true => model.assignment(&rows, &model.centers, ctx).map(|found| (Some(found.labels), found.inertia))?,
-            false => (None, before + rows.zero_inertia()),
-        };
+        if self.compute_labels {
+            // The centers have hardly moved, so the bounds of the first pass settle most rows.
+            batch.assign.assign(&model.centers, &mut batch.labels, ctx)?;
+        }
+        let inertia = before.map_or_else(|| batch.inertia(&model.centers, ctx), Ok)? + rows.zero_inertia();
+        rows.label_zeros(&mut batch.labels);
+        let labels = self.compute_labels.then_some(batch.labels);
         let steps = steps.saturating_add(1);
         Ok(MiniBatchFit { model, labels, inertia, steps, iterations: 1, stop: Stop::MaxIter, empty_clusters: 0 })
     }
@@ -223,10 +230,10 @@ impl MiniBatchKMeans {
             let rows = sample(rng);
             let rows = rows.as_ref().map_or(points, Owned::points);
             let centers = plan.seed_centers(&Dataset::plain(rows, Survey::of(rows, ctx)?), start, rng, ctx.silent())?;
-            let judge = judge.as_ref().map_or(points, Owned::points);
+            let judge = Dataset::plain(judge.as_ref().map_or(points, Owned::points), sampler.survey);
             let inertia = match starts {
                 1 => 0.0,
-                _ => shard::inertia(judge, &centers, Some(&assign::once(judge, &centers, ctx)?), ctx)?.value(),
+                _ => Batch::labeled(&judge, &centers, ctx)?.inertia(&centers, ctx)?,
             };
             if start == 0 || inertia < best.0 {
                 best = (inertia, centers.as_slice().to_vec());
@@ -244,7 +251,11 @@ impl MiniBatchKMeans {
         let (mut smoothed, mut lowest, mut waited, mut iteration) = (0.0, f64::INFINITY, 0, 0);
         loop {
             let before = (tolerance > 0.0 || ctx.inertia_reports).then(|| model.centers.clone());
-            let inertia = self.step(model, iteration, sampler.draw(size, rng).points(), true, rng, ctx)? / size as f64;
+            let rows = sampler.draw(size, rng);
+            let data = Dataset::plain(rows.points(), sampler.survey);
+            let batch = Batch::labeled(&data, &model.centers, ctx)?;
+            let inertia = batch.inertia(&model.centers, ctx)? / size as f64;
+            self.step(model, iteration, &batch, rng, ctx)?;
             let shift = before.map_or(0.0, |old| exact::between(ctx.level, old.as_slice(), model.centers.as_slice()));
             iteration += 1;
             ctx.report(Progress::Iteration { iteration, max_iter, shift, inertia: Some(inertia) });
@@ -262,131 +273,20 @@ impl MiniBatchKMeans {
         }
     }
 
-    /// Learns from one batch. Returns its inertia before the step, if asked to `measure` it.
-    fn step(
-        &self,
-        model: &mut Model,
-        steps: usize,
-        batch: Points,
-        measure: bool,
-        rng: &mut Rng,
-        ctx: Context,
-    ) -> Result<f64> {
+    /// Learns from one batch, after this many others.
+    fn step(&self, model: &mut Model, steps: usize, batch: &Batch, rng: &mut Rng, ctx: Context) -> Result<()> {
         let (k, centers) = (model.centers.k(), &mut model.centers);
         let mut counts = match std::mem::replace(&mut model.kind, Kind::KMeans) {
             Kind::MiniBatch { counts } => counts,
             _ => vec![0.0; k],
         };
-        let labels = assign::once(batch, centers, ctx)?;
-        let inertia = if measure { shard::inertia(batch, centers, Some(&labels), ctx)?.value() } else { 0.0 };
-        let period = (ROWS_BETWEEN_MOVES * k).div_ceil(batch.rows());
+        let period = (ROWS_BETWEEN_MOVES * k).div_ceil(batch.points.rows());
         let due = counts.contains(&0.0) || steps % period == period - 1;
-        absorb(batch, &labels, centers, &mut counts, model.metric, ctx)?;
+        absorb(batch.points, &batch.labels, centers, &mut counts, model.metric, ctx)?;
         if due {
-            move_starved(batch, centers, &mut counts, self.reassignment_ratio, rng);
+            move_starved(batch.points, centers, &mut counts, self.reassignment_ratio, rng);
         }
         model.kind = Kind::MiniBatch { counts };
-        Ok(inertia)
-    }
-}
-
-/// Moves each center to the mean of its old rows and its new ones.
-fn absorb(
-    batch: Points,
-    labels: &[u32],
-    centers: &mut Centers,
-    counts: &mut [f64],
-    metric: Metric,
-    ctx: Context,
-) -> Result<()> {
-    let mut order: Vec<(u32, u32)> = labels.iter().copied().zip(0..).collect();
-    order.retain(|&(_, row)| batch.weight(row as usize) > 0.0);
-    order.sort_unstable();
-    let mut old = Vec::new();
-    for members in order.chunk_by(|a, b| a.0 == b.0) {
-        let (cluster, rows) = (members[0].0 as usize, members.iter().map(|&(_, row)| row as usize));
-        let (center, count) = (centers.row_mut(cluster), &mut counts[cluster]);
-        if metric == Metric::Cosine {
-            old = center.to_vec();
-        }
-        dispatch!(ctx.level, _ => if batch.is_sparse() {
-            let total = rows.clone().fold(*count, |total, row| total + batch.weight(row));
-            let kept = std::mem::replace(count, total) / total;
-            center.iter_mut().for_each(|c| *c *= kept);
-            rows.for_each(|row| batch.row(row).for_each(|column, x| center[column] += batch.weight(row) / total * x));
-        } else {
-            for row in rows {
-                // A start that may be far off must leave no rounding in the first row.
-                if *count == 0.0 {
-                    center.fill(0.0);
-                }
-                *count += batch.weight(row);
-                let share = batch.weight(row) / *count;
-                typed!(batch.row(row).values, row => center.iter_mut().zip(row).for_each(|(c, &x)| *c += share * (wide(x) - *c)));
-            }
-        });
-        if metric == Metric::Cosine && !normalize(center) {
-            center.copy_from_slice(&old);
-        }
-    }
-    ctx.check()
-}
-
-/// Moves the centers with too low a count to random rows, using at most half of the batch.
-fn move_starved(batch: Points, centers: &mut Centers, counts: &mut [f64], ratio: f64, rng: &mut Rng) {
-    let limit = ratio.min(1.0) * counts.iter().copied().fold(0.0, f64::max);
-    let mut starved: Vec<usize> = (0..counts.len()).filter(|&center| counts[center] < limit).collect();
-    starved.sort_by(|&a, &b| counts[a].total_cmp(&counts[b]));
-    starved.truncate((0..batch.rows()).filter(|&row| batch.weight(row) > 0.0).count() / 2);
-    if starved.is_empty() {
-        return;
-    }
-    // They take the lowest of the other counts, so that they are not moved again at once.
-    starved.iter().for_each(|&center| counts[center] = f64::INFINITY);
-    let lowest = counts.iter().copied().fold(f64::INFINITY, f64::min);
-    for (&center, row) in starved.iter().zip(seed::random(batch, starved.len(), rng)) {
-        centers.row_mut(center).copy_from_slice(&batch.dense_row(row));
-        counts[center] = lowest;
-    }
-}
-
-/// Draws checked rows by weight, with replacement.
-struct Sampler<'a> {
-    points: Points<'a>,
-    survey: Survey,
-    /// The weight up to the end of each row, if they have weights.
-    totals: Option<Vec<f64>>,
-}
-
-impl<'a> Sampler<'a> {
-    fn new(points: Points<'a>, ctx: Context) -> Result<Self> {
-        let running = |total: &mut f64, weight: &f64| {
-            *total += weight;
-            Some(*total)
-        };
-        let totals = points.weights.map(|weights| weights.iter().scan(0.0, running).collect());
-        Ok(Self { points, survey: surveyed(points, ctx)?, totals })
-    }
-
-    fn weight(&self) -> f64 {
-        self.totals.as_ref().map_or(self.points.rows() as f64, |totals| totals[totals.len() - 1])
-    }
-
-    /// The rows drawn have no weights: how often they are drawn stands for those.
-    fn draw(&self, count: usize, rng: &mut Rng) -> Owned {
-        let whole = self.weight();
-        let row = |_| match (&self.totals, rng.unit() * whole) {
-            (Some(totals), target) => totals.partition_point(|&total| total <= target && total < whole) as u32,
-            (None, target) => target.min(whole - 1.0) as u32,
-        };
-        Owned { weights: None, ..self.points.select(&(0..count).map(row).collect::<Vec<_>>()) }
-    }
-
-    /// The mean weighted variance of the columns.
-    fn variance(&self, ctx: Context) -> Result<f64> {
-        let data = Dataset::plain(self.points, self.survey);
-        let mut whole = Memory::new(&data, 1, ctx)?;
-        whole.step(&Centers::at_rows(self.points, &[0]))?;
-        variance(&mut whole, self.points.cols(), ctx)
+        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The rest of the family. Each changes how rows are assigned or centers updated, and shares all else.
 
+mod batch;
 pub(crate) mod bisect;
 pub(crate) mod cosine;
 pub(crate) mod many;
