@@ -34,9 +34,10 @@ impl<'a> Sparse<'a> {
 impl Assign for Sparse<'_> {
     fn assign(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
         let (points, k) = (self.points, centers.k());
-        let moves = self.columns.as_mut().map(|columns| columns.follow(centers)).unwrap_or_default();
-        let (columns, most) =
-            (&*self.columns.get_or_insert_with(|| Columns::new(centers)), moves.iter().copied().fold(0.0, f64::max));
+        let mut columns = self.columns.take();
+        let moves = columns.as_mut().map_or(Ok(Vec::new()), |columns| columns.follow(centers, ctx))?;
+        let columns = &*self.columns.insert(columns.map_or_else(|| Columns::new(centers, ctx), Ok)?);
+        let most = moves.iter().copied().fold(0.0, f64::max);
         let rounding = (2.0 * f64::EPSILON * (points.cols() + 8) as f64).sqrt();
         let (widen, slack) = (1.0 + 3.0 * rounding, 5.0 * rounding * columns.longest(k) + FLOOR);
         let size = (TASK_WORK / (k * points.row_cost())).max(1);

@@ -70,7 +70,7 @@ fn by_pairs<T: Float>(points: Points, centers: &Centers, out: &mut [T], ctx: Con
 }
 
 fn by_columns<T: Float>(points: Points, centers: &Centers, out: &mut [T], ctx: Context) -> Result<()> {
-    let columns = Columns::new(centers);
+    let columns = Columns::new(centers, ctx)?;
     in_tasks(points, out, ctx, |rows, out| {
         let mut finite = true;
         dispatch!(ctx.level, simd => columns.distances(simd, points, rows.clone(), #[inline(always)] |row, squares| {

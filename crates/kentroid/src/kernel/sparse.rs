@@ -1,20 +1,21 @@
 //! Distances from a sparse row to all centers at once, with the bits of [`exact::sparse`](super::exact::sparse).
 //!
-//! The centers lie across the lanes, so a stored value of the row reads one run of memory, where
-//! the plain way reads a cache line for each center. Each lane does the plain way's operations in
+//! The centers lie across the lanes, so a stored value of the row reads a cache line for eight of
+//! them, where the plain way reads one for each. Each lane does the plain way's operations in
 //! its order, so there is no filter: ties, which texts without a shared word abound in, cost nothing.
 //!
 //! Memory: 8 bytes for each center, in each column that any center has used.
 
 use super::prefetch;
 use crate::buffer::Buffer;
+use crate::control::Context;
 use crate::points::{Row, Support, typed, wide};
-use crate::{Centers, Points};
+use crate::{Centers, Points, Result};
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f64x8, prelude::*};
 
 const LANES: usize = 8;
-/// Lines that go through a row together: their six sums fill the 16 registers of AVX2.
+/// Panels that go through a row together: their six sums fill the 16 registers of AVX2.
 const STRIP: usize = 3;
 /// Lines are asked for this many values ahead, as those of rare columns are far from the cache.
 const AHEAD: usize = 12;
@@ -30,10 +31,12 @@ struct Line([f64; LANES]);
 
 /// The centers, column by column.
 pub(crate) struct Columns {
-    /// Each column's run of lines. Those that no center has used share run 0, of zeros.
-    runs: Vec<u32>,
+    /// Each column's place in a panel. Those that no center has used share place 0, of zeros.
+    places: Vec<u32>,
     used: usize,
+    /// For each eight centers, a panel of `room` lines.
     lines: Buffer<Line>,
+    room: usize,
     /// Squared lengths. A lane without a center is infinitely far.
     norms: Vec<[f64; LANES]>,
     held: Support,
@@ -45,56 +48,63 @@ impl Columns {
         points.is_sparse() && points.rows() * points.row_cost() >= points.cols() / 2
     }
 
-    pub fn new(centers: &Centers) -> Self {
+    pub fn new(centers: &Centers, ctx: Context) -> Result<Self> {
         let (k, cols) = (centers.k(), centers.cols());
         let norms = vec![[f64::INFINITY; LANES]; k.div_ceil(LANES)];
-        let lines = Buffer::zeroed(norms.len());
-        let mut columns = Self { runs: vec![0; cols], used: 1, lines, norms, held: Support::new(k, cols) };
-        columns.follow(centers);
-        columns
+        let (lines, held) = (Buffer::zeroed(norms.len()), Support::new(k, cols));
+        let mut columns = Self { places: vec![0; cols], used: 1, lines, room: 1, norms, held };
+        columns.follow(centers, ctx).map(|_| columns)
     }
 
     /// Takes the centers' new places, at the cost of their non-zeros. Returns how far each has moved.
-    pub fn follow(&mut self, centers: &Centers) -> Vec<f64> {
-        let (support, width, mut columns) = (centers.support(), self.norms.len(), Vec::new());
+    pub fn follow(&mut self, centers: &Centers, ctx: Context) -> Result<Vec<f64>> {
+        let (support, k, cols) = (centers.support(), centers.k(), centers.cols());
         self.make_room(&support.pooled());
-        let (lines, mut sums) = (&mut self.lines[..], vec![(0.0, 0.0); centers.k()]);
-        // All centers go through one band of columns together, so that its lines are fetched once.
-        for first in (0..centers.cols()).step_by(BAND) {
-            let (words, runs) = (first / 64..centers.cols().min(first + BAND).div_ceil(64), &self.runs[first..]);
-            for (index, (center, sum)) in centers.iter().zip(&mut sums).enumerate() {
-                Support::list(
-                    &self.held.vector(index)[words.clone()],
-                    &support.vector(index)[words.clone()],
-                    &mut columns,
-                );
-                *sum = columns.iter().fold(*sum, |(norm, shift), &column| {
-                    let (line, new) =
-                        (runs[column as usize] as usize * width + index / LANES, center[first + column as usize]);
-                    let old = std::mem::replace(&mut lines[line].0[index % LANES], new);
-                    (norm + new * new, shift + (new - old) * (new - old))
-                });
+        let panels = self.lines.chunks_exact_mut(self.room).zip((0..).step_by(LANES));
+        let sums = ctx.for_work(k * self.used).map_with(panels, Vec::new, |columns, (lines, first)| {
+            let mut sums = vec![(0.0, 0.0); LANES.min(k - first)];
+            // A panel's centers go through one band of columns together, so that its lines are fetched once.
+            for band in (0..cols).step_by(BAND) {
+                let (words, places) = (band / 64..cols.min(band + BAND).div_ceil(64), &self.places[band..]);
+                for (index, sum) in (first..).zip(&mut sums) {
+                    let center = &centers.row(index)[band..];
+                    Support::list(
+                        &self.held.vector(index)[words.clone()],
+                        &support.vector(index)[words.clone()],
+                        columns,
+                    );
+                    *sum = columns.iter().fold(*sum, |(norm, shift), &column| {
+                        let (place, new) = (places[column as usize] as usize, center[column as usize]);
+                        let old = std::mem::replace(&mut lines[place].0[index % LANES], new);
+                        (norm + new * new, shift + (new - old) * (new - old))
+                    });
+                }
             }
-        }
+            Ok(sums)
+        })?;
         self.held.clone_from(support);
-        self.norms.as_flattened_mut().iter_mut().zip(&sums).for_each(|(norm, sum)| *norm = sum.0);
-        sums.into_iter().map(|(_, shift)| f64::sqrt(shift)).collect()
+        self.norms.as_flattened_mut().iter_mut().zip(sums.iter().flatten()).for_each(|(norm, sum)| *norm = sum.0);
+        Ok(sums.into_iter().flatten().map(|(_, shift)| f64::sqrt(shift)).collect())
     }
 
-    /// Gives each of these columns a run of its own.
+    /// Gives each of these columns a place of its own.
     fn make_room(&mut self, words: &[u64]) {
-        let (width, mut columns) = (self.norms.len(), Vec::new());
+        let mut columns = Vec::new();
         Support::list(words, words, &mut columns);
         for column in columns {
-            if self.runs[column as usize] == 0 {
-                self.runs[column as usize] = self.used as u32;
+            if self.places[column as usize] == 0 {
+                self.places[column as usize] = self.used as u32;
                 self.used += 1;
             }
         }
-        if self.used * width > self.lines.len() {
-            let mut lines = Buffer::zeroed((2 * self.used).min(self.runs.len() + 1) * width);
-            lines[..self.lines.len()].copy_from_slice(&self.lines);
-            self.lines = lines;
+        if self.used > self.room {
+            // An odd length keeps the panels' lines for one column out of the same cache set.
+            let room = (self.used + self.used / 4).min(self.places.len() + 1) | 1;
+            let mut lines = Buffer::zeroed(room * self.norms.len());
+            for (new, old) in lines.chunks_exact_mut(room).zip(self.lines.chunks_exact(self.room)) {
+                new[..old.len()].copy_from_slice(old);
+            }
+            (self.lines, self.room) = (lines, room);
         }
     }
 
@@ -112,16 +122,15 @@ impl Columns {
         mut rows: impl Iterator<Item = usize>,
         mut take: impl FnMut(usize, &[[f64; LANES]]),
     ) {
-        let (width, mut distances) = (self.norms.len(), vec![[0.0; LANES]; self.norms.len()]);
-        // Each stored value with the first line of its column, and each row with its stretch of those.
+        let mut distances = vec![[0.0; LANES]; self.norms.len()];
+        // Each stored value with the place of its column, and each row with its stretch of those.
         let (mut entries, mut batch) = (Vec::new(), Vec::with_capacity(BATCH));
         loop {
             entries.clear();
             for row in rows.by_ref().take(BATCH) {
                 let (start, Row { values, columns }) = (entries.len(), points.row(row));
-                let lines =
-                    columns.unwrap_or_default().iter().map(|&column| self.runs[column as usize] as usize * width);
-                typed!(values, values => entries.extend(lines.zip(values).map(|(line, &x)| (line, wide(x)))));
+                let places = columns.unwrap_or_default().iter().map(|&column| self.places[column as usize] as usize);
+                typed!(values, values => entries.extend(places.zip(values).map(|(place, &x)| (place, wide(x)))));
                 batch.push((row, start..entries.len()));
             }
             if batch.is_empty() {
@@ -145,13 +154,13 @@ impl Columns {
     /// `row` runs on for [`AHEAD`] entries of the next rows.
     #[inline(always)]
     fn measure<S: Simd, const N: usize>(&self, simd: S, row: &[(usize, f64)], first: usize, out: &mut [[f64; LANES]]) {
-        let (zero, lines) = (f64x8::splat(simd, 0.0), &self.lines[first..]);
+        let zero = f64x8::splat(simd, 0.0);
+        let panels: [_; N] = std::array::from_fn(|i| &self.lines[(first + i) * self.room..][..self.room]);
         let (mut apart, mut covered) = ([zero; N], [zero; N]);
-        for (&(run, x), &(ahead, _)) in row.iter().zip(&row[AHEAD..]) {
-            prefetch(&lines[ahead..ahead + N]);
-            let lines = &lines[run..run + N];
+        for (&(place, x), &(ahead, _)) in row.iter().zip(&row[AHEAD..]) {
             for i in 0..N {
-                let c = f64x8::load_array_ref(simd, &lines[i].0);
+                prefetch(std::slice::from_ref(&panels[i][ahead]));
+                let c = f64x8::load_array_ref(simd, &panels[i][place].0);
                 apart[i] += (c - x) * (c - x);
                 covered[i] += c * c;
             }

@@ -108,7 +108,7 @@ impl<'a> Nearest<'a> {
             panels.fill(ctx.level, &book.frame, candidates, 0..rows.len());
             (book, panels)
         });
-        let columns = Columns::pays(points).then(|| Columns::new(candidates));
+        let columns = Columns::pays(points).then(|| Columns::new(candidates, ctx)).transpose()?;
         let block = self.book.map_or(TILE, |book| book.block);
         let stretch = (points.rows() / (4 * ctx.threads))
             .clamp(2048, STRETCH)

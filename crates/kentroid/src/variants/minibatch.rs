@@ -11,7 +11,7 @@ use crate::control::Context;
 use crate::dataset::Dataset;
 use crate::effort::Plan;
 use crate::error::require;
-use crate::fit::original_labels;
+use crate::fit::{checked, original_labels};
 use crate::kernel::exact;
 use crate::lloyd::{Lloyd, Outcome, Run};
 use crate::points::{Owned, Survey};
@@ -21,6 +21,8 @@ use crate::{Centers, Control, Init, KMeans, Kind, Metric, Model, Points, Progres
 
 /// Starved centers are looked for each time this many rows for each center have gone by.
 const ROWS_BETWEEN_MOVES: usize = 10;
+/// With this many rows for each one in the sample, searching the sample is a small part of a fit.
+const SEARCH_ROWS: usize = 16;
 
 /// The settings of a mini-batch fit, which learns from a few rows at a time.
 ///
@@ -158,7 +160,7 @@ impl MiniBatchKMeans {
         let (settings, rows) = (self.base.settled(given)?, Measured::for_fit(given, self.base.metric, ctx)?);
         let (points, plan) = (rows.points(), settings.plan());
         let (sampler, rng) = (Sampler::new(points, ctx)?, &mut Rng::new(plan.seed));
-        let mut model = self.start(&plan, &sampler, rng, ctx)?;
+        let mut model = self.start(&plan, &sampler, true, rng, ctx)?;
         let run = self.train(&mut model, &sampler, rng, ctx)?;
         let seen = run.iterations.saturating_mul(self.batch_size.min(points.rows()));
 
@@ -199,7 +201,7 @@ impl MiniBatchKMeans {
             }
             None => {
                 let (settings, rows) = (self.base.settled(given)?, Measured::for_fit(given, self.base.metric, ctx)?);
-                (self.start(&settings.plan(), &Sampler::new(rows.points(), ctx)?, rng, ctx)?, rows)
+                (self.start(&settings.plan(), &Sampler::new(rows.points(), ctx)?, false, rng, ctx)?, rows)
             }
         };
         let data = Dataset::plain(rows.points(), Survey::of(rows.points(), ctx)?);
@@ -218,18 +220,26 @@ impl MiniBatchKMeans {
         Ok(MiniBatchFit { model, labels, inertia, steps, iterations: 1, stop: Stop::MaxIter, empty_clusters: 0 })
     }
 
-    /// Seeds each start on a sample of its own, and keeps the best on one more.
-    fn start(&self, plan: &Plan, sampler: &Sampler, rng: &mut Rng, ctx: Context) -> Result<Model> {
+    /// Seeds each start on a sample of its own, and keeps the best on one more. Small steps never mend a
+    /// misplaced center, so a `whole` fit of many rows first searches the sample, as a plain fit would.
+    fn start(&self, plan: &Plan, sampler: &Sampler, whole: bool, rng: &mut Rng, ctx: Context) -> Result<Model> {
         let points = sampler.points;
         let size = self.init_size.unwrap_or(3 * self.batch_size.min(points.rows()));
         let size = if size < plan.k { 3 * plan.k } else { size };
+        let given = matches!(plan.init, Init::Centers(_) | Init::Starts(_));
+        let search = whole && !given && size <= points.rows() / SEARCH_ROWS;
         let sample = |rng: &mut Rng| (size < points.rows()).then(|| sampler.draw(size, rng));
         let starts = if *plan.init == Init::Random { plan.n_init.unwrap_or(3) } else { plan.starts() };
         let (judge, mut best) = (if starts > 1 { sample(rng) } else { None }, (f64::INFINITY, Vec::new()));
         for start in 0..starts {
             let rows = sample(rng);
             let rows = rows.as_ref().map_or(points, Owned::points);
-            let centers = plan.seed_centers(&Dataset::plain(rows, Survey::of(rows, ctx)?), start, rng, ctx.silent())?;
+            let centers = if search {
+                let plan = Plan { n_init: Some(1), seed: rng.below(usize::MAX) as u64, ..*plan };
+                plan.solve(&checked(rows, plan.k, ctx)?, ctx.silent())?.outcome.centers
+            } else {
+                plan.seed_centers(&Dataset::plain(rows, Survey::of(rows, ctx)?), start, rng, ctx.silent())?
+            };
             let judge = Dataset::plain(judge.as_ref().map_or(points, Owned::points), sampler.survey);
             let inertia = match starts {
                 1 => 0.0,

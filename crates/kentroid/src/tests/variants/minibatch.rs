@@ -59,7 +59,7 @@ fn it_comes_near_a_full_fit_under_both_metrics() {
     let owned = table(Shape::Blobs, 6000, 10, true, &mut Rng::new(62));
     for metric in [Metric::Euclidean, Metric::Cosine] {
         let full = KMeans::new(7).metric(metric).effort(Effort::Textbook).n_init(5).fit(owned.points()).unwrap();
-        let settings = MiniBatchKMeans::new(7).metric(metric).batch_size(256).n_init(5);
+        let settings = MiniBatchKMeans::new(7).metric(metric).batch_size(256).init_size(300);
         let fit = settings.fit(owned.points()).unwrap();
         assert!(fit.inertia < 1.01 * full.inertia && fit.stop == Stop::Converged);
         assert_eq!(fit.model.score(owned.points()).unwrap(), -fit.inertia);
