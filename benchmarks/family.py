@@ -94,8 +94,13 @@ def partial_fit(data: str, k: int, _: str | None) -> Job:
     return both(run, lambda model: nearest_error(x, model.cluster_centers_))
 
 
+def like_faiss(effort: str | None, max_iter: int) -> dict[str, Any]:
+    """Faiss's own method, one random start, with the iterations that reach its inertia. Or else just the effort."""
+    return {"effort": effort} if effort else {"effort": "textbook", "init": "random", "n_init": 1, "max_iter": max_iter}
+
+
 def cosine(effort: str | None) -> Job:
-    """k = 256 on `glosses`. Faiss trains on all rows and then labels them. The effort is fast."""
+    """k = 256 on `glosses`. Faiss trains on all rows and then labels them. We run `like_faiss`."""
     import faiss
 
     x = load("glosses")
@@ -106,7 +111,7 @@ def cosine(effort: str | None) -> Job:
         return model.centroids, model.assign(x)[1]
 
     def ours(seed: int) -> tuple[np.ndarray, np.ndarray]:
-        model = kentroid.KMeans(256, metric="cosine", effort=effort or "fast", random_state=seed).fit(x)
+        model = kentroid.KMeans(256, metric="cosine", random_state=seed, **like_faiss(effort, 25)).fit(x)
         return model.cluster_centers_, model.labels_
 
     return Job("Faiss", peer, ours, lambda answer: error(x, *answer))
@@ -132,7 +137,7 @@ def equal_sizes(data: str, effort: str | None) -> Job:
 
 
 def codebooks(effort: str | None) -> Job:
-    """48 codebooks of 256 on `glosses`. Our time includes cutting the columns apart. The effort is fast."""
+    """48 codebooks of 256 on `glosses`. Our time includes cutting the columns apart. We run `like_faiss`."""
     import faiss
 
     x = load("glosses")
@@ -145,7 +150,7 @@ def codebooks(effort: str | None) -> Job:
         return faiss.vector_to_array(quantizer.centroids).reshape(48, 256, -1)
 
     def ours(seed: int) -> Any:
-        models = kentroid.fit_many(parts, 256, effort=effort or "fast", random_state=seed)
+        models = kentroid.fit_many(parts, 256, random_state=seed, **like_faiss(effort, 20))
         return [model.cluster_centers_ for model in models]
 
     return Job("Faiss", peer, ours, lambda books: sum(map(nearest_error, parts, books)))
