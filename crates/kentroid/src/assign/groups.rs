@@ -18,7 +18,7 @@ use crate::kernel::panel::{LANES, Panels};
 use crate::{Centers, Points, Result};
 
 /// Lower bounds may take this much memory, and [`ROW_GROUPS`] floats a row.
-const BOUND_BYTES: usize = 160 << 20;
+const BOUND_BYTES: usize = 112 << 20;
 const ROW_GROUPS: usize = 4;
 /// A group has at least this many coordinates: with fewer, its bound costs more than its scores.
 const GROUP_COORDINATES: usize = 256;

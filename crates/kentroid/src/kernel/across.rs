@@ -4,7 +4,7 @@
 //! across lanes. That wins when there are few columns.
 
 use super::codes::Codes;
-use super::panel::{BATCH, LANES, Line, Listed, Panels, Ranking, VACANT, dots, transpose};
+use super::panel::{BATCH, LANES, Line, Listed, Panels, Ranking, VACANT, dots, transpose, two_batches};
 use super::prefetch;
 use fearless_simd::{f32x4, f32x16, i32x16, prelude::*, u32x16};
 
@@ -55,7 +55,7 @@ fn multiply<S: Simd>(simd: S, lines: &[Line], mut codes: &[[i16; 2]], products: 
         N
     }
     let mut count = 0;
-    while S::i32s::LEN == LANES && codes.len() >= 2 * BATCH * lines.len() {
+    while two_batches::<S>() && codes.len() >= 2 * BATCH * lines.len() {
         count += some::<S, { 2 * BATCH }>(simd, lines, &mut codes, &mut products[count..]);
     }
     while !codes.is_empty() {

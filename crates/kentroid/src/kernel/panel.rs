@@ -80,8 +80,7 @@ impl Panels {
             factors: &self.factors[panel],
             norms: &self.norms[panel],
         };
-        // Eight accumulators keep the multipliers busy: one register a row at 512 bits, else two.
-        let step = if S::i32s::LEN == LANES { 2 } else { 1 };
+        let step = if two_batches::<S>() { 2 } else { 1 };
         let mut place = 0;
         while let Some(&first) = batches.get(place) {
             if step == 2
@@ -249,6 +248,13 @@ pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
     let (front, back) = (a.interleave(c), b.interleave(d));
     let (first, second) = (front.0.interleave(back.0), front.1.interleave(back.1));
     [first.0, first.1, second.0, second.1]
+}
+
+/// Eight accumulators keep the multipliers busy. At 512 bits a code needs one, so two batches go
+/// together. In tests they do at 128 bits too, so that this path runs on every machine.
+#[inline(always)]
+pub(super) fn two_batches<S: Simd>() -> bool {
+    S::i32s::LEN == LANES || cfg!(test) && S::i32s::LEN == 4
 }
 
 /// The dot products of `N` codes with the 16 that lie across the lanes.

@@ -150,3 +150,15 @@ fn more_starts_never_give_a_higher_inertia() {
         (1..12).map(|starts| kmeans.clone().n_init(starts).fit(owned.points()).unwrap().inertia).collect();
     assert!(inertias.is_sorted_by(|a, b| a >= b) && inertias[10] < inertias[0], "{inertias:?}");
 }
+
+/// These bits come from one machine. They pin the random draws and the order of every sum for all others.
+#[test]
+fn a_seed_gives_the_same_bits_on_every_machine() {
+    let rng = &mut Rng::new(30);
+    let cases =
+        [(900, 3, Effort::Textbook), (900, 70, Effort::Auto), (30_000, 9, Effort::Fast), (30_000, 2, Effort::Auto)];
+    let inertias = cases.map(|(rows, cols, effort)| {
+        KMeans::new(20).effort(effort).seed(7).fit(table(Shape::Blobs, rows, cols, true, rng).points()).unwrap().inertia
+    });
+    assert_eq!(inertias, [1396.5146267842902, 59458.06417964546, 240369.9454132518, 14906.43050434735]);
+}
