@@ -135,7 +135,8 @@ fn a_fit_in_parts_can_be_cancelled() {
         Progress::Iteration { .. } => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     };
-    let fit = streamed(owned.points(), 100).fit(&KMeans::new(3), Control::new().on_progress(stop));
+    let settings = KMeans::new(3).init(Init::Centers(Centers::at_rows(owned.points(), &[0, 1, 2])));
+    let fit = streamed(owned.points(), 100).fit(&settings, Control::new().on_progress(stop));
     assert!(matches!(fit, Err(Error::Cancelled)));
 }
 
