@@ -67,3 +67,8 @@ pub use variants::tree::Tree;
 
 #[cfg(test)]
 mod tests;
+
+/// Runs the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

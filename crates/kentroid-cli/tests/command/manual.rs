@@ -32,6 +32,24 @@ fn the_tutorial_runs_as_written() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn the_readmes_commands_run() {
+    let (folder, readme) = (Folder::new(), project_file("README.md"));
+    std::os::unix::fs::symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples"), folder.path("examples"))
+        .unwrap();
+    for line in readme.lines() {
+        if let Some(arguments) =
+            line.strip_prefix("kentroid ").or(line.strip_prefix("cargo run --release -p kentroid-cli -- "))
+        {
+            folder.ok(arguments);
+        }
+    }
+    for made in ["clusters.svg", "report.html", "labeled.xlsx", "new_labeled.csv"] {
+        assert!(folder.path(made).exists(), "{made}");
+    }
+}
+
 #[test]
 fn help_has_examples_and_the_manual_has_every_option() {
     let (folder, manual) = (Folder::new(), project_file("docs/command.md"));
