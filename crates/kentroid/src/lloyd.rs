@@ -172,8 +172,10 @@ impl Rules {
         if cluster >= self.fixed && !self.unit {
             (shift, after) = (before, 0.0);
             center.copy_from_slice(mean);
-        } else if let mut direction = mean.to_vec()
-            && cluster >= self.fixed
+        } else if cluster >= self.fixed
+            // A center on equal rows stays there: scaled by a rounding, it would be restarted on them forever.
+            && before > 0.0
+            && let mut direction = mean.to_vec()
             && normalize(&mut direction)
         {
             (shift, after) = (between(ctx.level, center, &direction), between(ctx.level, &direction, mean));

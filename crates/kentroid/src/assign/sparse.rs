@@ -50,7 +50,7 @@ impl Assign for Sparse<'_> {
                 open[count] = row;
                 count += usize::from(!holds);
             }
-            dispatch!(ctx.level, simd => columns.distances(simd, points, open[..count].iter().copied(), #[inline(always)] |row, all| {
+            dispatch!(ctx.level, simd => columns.distances(simd, points, centers, open[..count].iter().copied(), #[inline(always)] |row, all| {
                 let (label, [own, next]) = two_nearest(simd, all);
                 finite &= own.is_finite();
                 labels[row - rows.start] = label;

@@ -56,17 +56,27 @@ impl Plan<'_> {
         {
             return self.converge(data, centers, ctx);
         }
-        match (self.effort, self.sample_size(data)) {
-            (Effort::Fast, Some(size)) => self.train_on_sample(data, size, rng, ctx),
-            (Effort::Fast, None) => self.converge_briefly(data, self.rough(data, rng, ctx)?, ctx),
-            (_, Some(size)) => self.search_on_sample(data, size, rng, ctx),
-            (_, None) => self.search_on_all(data, rng, ctx),
+        let fast = self.effort == Effort::Fast;
+        let sampled = self.sample_size(data).map(|size| match fast {
+            true => self.train_on_sample(data, size, rng, ctx),
+            false => self.search_on_sample(data, size, rng, ctx),
+        });
+        match sampled {
+            // At the very ends of float64's range, a sample's weights can overflow where the rows' did not.
+            None | Some(Err(Error::TooLarge { .. } | Error::Overflow)) => match fast {
+                true => self.converge_briefly(data, self.rough(data, rng, ctx)?, ctx),
+                false => self.search_on_all(data, rng, ctx),
+            },
+            Some(result) => result,
         }
     }
 
     /// The textbook fit, improved. It is never worse than that fit.
     fn search_on_all(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Solution> {
         let start = self.best_start(data, self.starts(), rng, ctx)?;
+        if start.outcome.inertia == 0.0 {
+            return Ok(start);
+        }
         let (mut shard, mut centers) = (Memory::new(data, self.k, ctx)?, start.outcome.centers.clone());
         improve::search(data, &mut shard, &mut centers, self.lloyd.rules, self.budget(data), rng, ctx)?;
         let mut better = self.settle(data, shard, centers, ctx)?;

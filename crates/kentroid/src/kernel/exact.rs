@@ -5,7 +5,7 @@
 //! one. The order is the same on every instruction set, so the bits are too.
 
 use super::{Level, dispatch};
-use crate::points::{Row, Stored, typed, wide};
+use crate::points::{Row, Stored, Support, typed, wide};
 use crate::{Centers, Points};
 use fearless_simd::{f64x8, prelude::*};
 use std::ops::Range;
@@ -31,17 +31,33 @@ pub(crate) fn dense<S: Simd, T: Stored>(simd: S, row: &[T], center: &[f64]) -> f
     sum
 }
 
-/// The squared distance between a sparse row and a center of squared length `norm`: the squared
-/// differences at the row's columns, plus what the center has elsewhere. A center on the row is at 0.
+/// A sparse distance below this share of the center's squared length has lost too many digits to a subtraction.
+pub(crate) const CANCELLED: f64 = 1e-6;
+
+/// The squared distance between a sparse row and a center: the squared differences at the row's
+/// columns, plus what the center's squared length has elsewhere. A center on the row is at 0.
 #[inline(always)]
-pub(crate) fn sparse<T: Stored>(columns: &[u32], values: &[T], center: &[f64], norm: f64) -> f64 {
+fn sparse<T: Stored>(columns: &[u32], values: &[T], centers: &Centers, index: usize) -> f64 {
+    let (center, norm) = (centers.row(index), centers.norms()[index]);
     let (mut apart, mut covered) = (0.0, 0.0);
     for (&column, &x) in columns.iter().zip(values) {
         let c = center[column as usize];
         apart += (wide(x) - c) * (wide(x) - c);
         covered += c * c;
     }
-    apart + (norm - covered).max(0.0)
+    match apart + (norm - covered).max(0.0) {
+        distance if distance < CANCELLED * norm => apart + elsewhere(columns, centers, index),
+        distance => distance,
+    }
+}
+
+/// The sum of a center's squares outside some columns, at the cost of its non-zeros.
+#[cold]
+fn elsewhere(columns: &[u32], centers: &Centers, index: usize) -> f64 {
+    let (center, support, mut own) = (centers.row(index), centers.support().vector(index), Vec::new());
+    Support::list(support, support, &mut own);
+    let outside = own.iter().filter(|column| columns.binary_search(column).is_err());
+    outside.fold(0.0, |sum, &column| sum + center[column as usize] * center[column as usize])
 }
 
 /// The squared distance between any row and one of the centers.
@@ -50,7 +66,7 @@ pub(crate) fn distance<S: Simd>(simd: S, row: Row, centers: &Centers, index: usi
     let center = centers.row(index);
     typed!(row.values, values => match row.columns {
         None => dense(simd, values, center),
-        Some(columns) => sparse(columns, values, center, centers.norms()[index]),
+        Some(columns) => sparse(columns, values, centers, index),
     })
 }
 

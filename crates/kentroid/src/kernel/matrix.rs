@@ -73,7 +73,7 @@ fn by_columns<T: Float>(points: Points, centers: &Centers, out: &mut [T], ctx: C
     let columns = Columns::new(centers, ctx)?;
     in_tasks(points, out, ctx, |rows, out| {
         let mut finite = true;
-        dispatch!(ctx.level, simd => columns.distances(simd, points, rows.clone(), #[inline(always)] |row, squares| {
+        dispatch!(ctx.level, simd => columns.distances(simd, points, centers, rows.clone(), #[inline(always)] |row, squares| {
             for (out, square) in out[(row - rows.start) * centers.k()..][..centers.k()].iter_mut().zip(squares.as_flattened()) {
                 finite &= square.is_finite();
                 *out = T::nearest(square.sqrt());

@@ -1,4 +1,4 @@
-//! Distances from a sparse row to all centers at once, with the bits of [`exact::sparse`](super::exact::sparse).
+//! Distances from a sparse row to all centers at once, with the bits of [`exact::distance`].
 //!
 //! The centers lie across the lanes, so a stored value of the row reads a cache line for eight of
 //! them, where the plain way reads one for each. Each lane does the plain way's operations in
@@ -6,7 +6,7 @@
 //!
 //! Memory: 8 bytes for each center, in each column that any center has used.
 
-use super::prefetch;
+use super::{exact, prefetch};
 use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::points::{Row, Support, typed, wide};
@@ -114,11 +114,13 @@ impl Columns {
     }
 
     /// Hands `take` each row with its squared distance to each center, and infinity in the lanes after the last.
+    /// `centers` are those that were last followed.
     #[inline(always)]
     pub fn distances<S: Simd>(
         &self,
         simd: S,
         points: Points,
+        centers: &Centers,
         mut rows: impl Iterator<Item = usize>,
         mut take: impl FnMut(usize, &[[f64; LANES]]),
     ) {
@@ -144,6 +146,15 @@ impl Columns {
                         1 => self.measure::<S, 1>(simd, entries, first, out),
                         2 => self.measure::<S, 2>(simd, entries, first, out),
                         _ => self.measure::<S, STRIP>(simd, entries, first, out),
+                    }
+                }
+                for (first, (distances, norms)) in (0..).step_by(LANES).zip(distances.iter_mut().zip(&self.norms)) {
+                    let limits = f64x8::load_array_ref(simd, norms) * exact::CANCELLED;
+                    let mut lanes = f64x8::load_array_ref(simd, distances).simd_lt(limits).to_bitmask();
+                    while lanes != 0 {
+                        let lane = lanes.trailing_zeros() as usize;
+                        distances[lane] = exact::to_center(simd.level(), points.row(row), centers, first + lane);
+                        lanes &= lanes - 1;
                     }
                 }
                 take(row, &distances);

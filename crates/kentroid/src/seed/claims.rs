@@ -123,7 +123,7 @@ impl<'a> Nearest<'a> {
                 _ if Tile::suits(points) => {
                     dispatch!(ctx.level, simd => self.by_tiles(simd, rows.clone(), candidates, won))
                 }
-                _ if let Some(columns) = &columns => self.by_columns(rows.clone(), columns, won),
+                _ if let Some(columns) = &columns => self.by_columns(rows.clone(), candidates, columns, won),
                 _ => self.by_rows(rows.clone(), candidates, won),
             }
             let winners = won.iter_mut().enumerate().filter(|(_, won)| !won.is_empty());
@@ -148,8 +148,8 @@ impl<'a> Nearest<'a> {
     }
 
     /// Sparse rows, with the candidates across the lanes.
-    fn by_columns(&self, rows: Range<usize>, candidates: &Columns, won: &mut [Vec<Won>]) {
-        dispatch!(self.ctx.level, simd => candidates.distances(simd, self.points, rows.clone(), #[inline(always)] |row, all| {
+    fn by_columns(&self, rows: Range<usize>, candidates: &Centers, columns: &Columns, won: &mut [Vec<Won>]) {
+        dispatch!(self.ctx.level, simd => columns.distances(simd, self.points, candidates, rows.clone(), #[inline(always)] |row, all| {
             for (won, distances) in won.chunks_mut(64).zip(all.chunks(8)) {
                 let mut wins = 0;
                 for vector in distances.iter().rev() {

@@ -8,9 +8,6 @@
 use crate::points::Magnitudes;
 use std::ops::{Add, Sub, SubAssign};
 
-/// Bits this far below the largest value are dropped: squared, they would underflow anyway.
-const MAX_SPAN: i32 = 1100;
-
 /// 2 to the power of `exponent`, which must be that of a normal float.
 pub(super) fn power(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
@@ -42,7 +39,7 @@ impl Bits {
     /// `terms` pieces then add exactly.
     pub fn ladder(self, terms: u64) -> Vec<f64> {
         let width = 51 - terms.max(1).ilog2() as i32;
-        let bottom = self.bottom.max(self.top - MAX_SPAN).max(-1074);
+        let bottom = self.bottom.max(-1074);
         let rungs = ((self.top - bottom).max(1) as u32).div_ceil(width as u32) as i32;
         (1..=rungs).map(|rung| 1.5 * power((self.top - rung * width).max(-1074) + 52)).collect()
     }

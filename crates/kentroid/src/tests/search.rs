@@ -107,3 +107,25 @@ fn the_search_reports_its_progress_and_can_be_cancelled() {
     let result = KMeans::new(40).effort(Effort::Best).fit_with(owned.points(), control);
     assert!(matches!(result, Err(Error::Cancelled)));
 }
+
+#[test]
+fn values_and_weights_at_the_ends_of_the_range_are_fitted() {
+    let rng = &mut Rng::new(26);
+    let values: Vec<f64> = (0..30_000 * 5).map(|_| bell(rng)).collect();
+    let huge: Vec<f64> = values.iter().map(|x| x * 1e150).collect();
+    let light = vec![5e-324; 30_000];
+    for points in [Points::new(&huge, 5).unwrap(), Points::new(&values, 5).unwrap().weighted(&light).unwrap()] {
+        let fit = KMeans::new(4).max_iter(5).fit(points).unwrap();
+        assert!(fit.labels == oracle::labels(points, &fit.model.centers));
+    }
+    let (rows, weights) = ([1e60, 0.0, 5.0, 5.0, 9.0, 9.0, 9.0, 10.0], [1e100, 1e-200, 1e-200, 1e-200]);
+    let fit = KMeans::new(3).fit(Points::new(&rows, 2).unwrap().weighted(&weights).unwrap()).unwrap();
+    assert_eq!(fit.model.centers.as_slice(), [1e60, 0.0, 9.0, 9.5, 5.0, 5.0]);
+}
+
+#[test]
+fn a_cosine_fit_of_too_few_distinct_rows_converges() {
+    let row = table(Shape::Blobs, 1, 30, true, &mut Rng::new(27));
+    let fit = KMeans::new(3).metric(crate::Metric::Cosine).fit(row.points().select(&[0; 200]).points()).unwrap();
+    assert!(fit.iterations < 5 && fit.empty_clusters() == 2, "{fit:?}");
+}

@@ -20,7 +20,11 @@ fn nearest(points: Points, row: usize, centers: &Centers) -> (u32, f64) {
             apart += (x - center[j]) * (x - center[j]);
             covered += center[j] * center[j];
         });
-        apart + (center.iter().map(|c| c * c).sum::<f64>() - covered).max(0.0)
+        let norm: f64 = center.iter().map(|c| c * c).sum();
+        let mut outside = center.to_vec();
+        points.row(row).for_each(|j, _| outside[j] = 0.0);
+        let quick = apart + (norm - covered).max(0.0);
+        if quick < 1e-6 * norm { apart + outside.iter().map(|c| c * c).sum::<f64>() } else { quick }
     });
     (0..).zip(distances).reduce(|best, next| if next.1 < best.1 { next } else { best }).unwrap()
 }
@@ -90,4 +94,17 @@ fn rows_that_the_bound_skips_keep_the_right_label() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn a_timestamp_beside_one_hot_columns_costs_no_digits() {
+    let rng = &mut Rng::new(84);
+    let mut values = vec![0.0; 500 * 7];
+    for row in values.chunks_mut(7) {
+        row[0] = 1.7e9;
+        row[1 + rng.below(6)] = 0.1 + rng.unit();
+    }
+    let dense = Owned { values: crate::points::Storage::F64(values.clone()), pattern: None, weights: None, cols: 7 };
+    let fit = KMeans::new(6).fit(sparse(&dense, |row, column| values[7 * row + column] != 0.0).points()).unwrap();
+    crate::tests::promises::check(dense.points(), &fit, "timestamps");
 }
