@@ -6,7 +6,7 @@ use crate::improve::{Budget, MEMBERS, Patience};
 use crate::{Effort, Init};
 
 /// `best` searches this many times as long as `auto`.
-const BEST: f64 = 44.0;
+const BEST: f64 = 30.0;
 /// Small problems get further trials worth this many values, which take a few milliseconds.
 const SPARE_VALUES: f64 = 6e5;
 /// But no more than this many for each center.
