@@ -87,29 +87,6 @@ impl Farthest {
     }
 }
 
-/// Hands `task` each stretch of rows with their squared distances to their labels' centers, on
-/// any thread. Without labels, all rows belong to the first center.
-pub(crate) fn with_distances<R: Send>(
-    points: Points,
-    centers: &Centers,
-    labels: Option<&[u32]>,
-    ctx: Context,
-    task: impl Fn(Range<usize>, &[f64]) -> R + Sync,
-) -> Result<Vec<R>> {
-    let size = points.task_rows().min(points.rows());
-    let zeros = vec![0; if labels.is_some() { 0 } else { size }];
-    ctx.for_work(points.values.len()).map_with(
-        points.ranges(size),
-        || vec![0.0; size],
-        |distances, rows| {
-            let (labels, distances) =
-                (labels.map_or(&zeros[..], |labels| &labels[rows.clone()]), &mut distances[..rows.len()]);
-            exact::to_labels(ctx.level, points, rows.clone(), centers, labels, distances);
-            Ok(task(rows, distances))
-        },
-    )
-}
-
 /// Each row's squared distance to its label's center.
 pub(crate) fn distances(points: Points, centers: &Centers, labels: &[u32], ctx: Context) -> Result<Vec<f64>> {
     let (size, mut all) = (points.task_rows(), vec![0.0; points.rows()]);
@@ -120,13 +97,18 @@ pub(crate) fn distances(points: Points, centers: &Centers, labels: &[u32], ctx: 
     Ok(all)
 }
 
-/// The weighted sum of the distances of [`with_distances`].
+/// The weighted sum of those distances, without keeping them. Without labels, all rows belong to the first center.
 pub(crate) fn inertia(points: Points, centers: &Centers, labels: Option<&[u32]>, ctx: Context) -> Result<ExactSum> {
-    let parts = with_distances(points, centers, labels, ctx, |rows, distances| {
-        let mut sum = ExactSum::default();
+    let size = points.task_rows().min(points.rows());
+    let zeros = vec![0; if labels.is_some() { 0 } else { size }];
+    let add_up = |distances: &mut Vec<f64>, rows: Range<usize>| {
+        let labels = labels.map_or(&zeros[..], |labels| &labels[rows.clone()]);
+        let (distances, mut sum) = (&mut distances[..rows.len()], ExactSum::default());
+        exact::to_labels(ctx.level, points, rows.clone(), centers, labels, distances);
         sum.add(distances, points.weights.map(|weights| &weights[rows]));
-        sum
-    })?;
+        Ok(sum)
+    };
+    let parts = ctx.for_work(points.values.len()).map_with(points.ranges(size), || vec![0.0; size], add_up)?;
     let mut total = ExactSum::default();
     parts.iter().for_each(|part| total.merge(part));
     Ok(total)
