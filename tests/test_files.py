@@ -156,6 +156,14 @@ def test_a_model_of_a_file_without_a_header_takes_columns_by_position(path, comm
         assert_array_equal(kentroid.load(path).predict(table), np.load(path.with_name("labels.npy")))
 
 
+def test_a_model_of_a_scaled_array_takes_an_array(path, command):
+    np.save(path.with_name("rows.npy"), NOISE * [1, 10, 100])
+    command("fit", "rows.npy", "-k", 4, "--scale", "standard", "--ignore", 2, "--model", path, "-o", "labels.npy")
+    model = kentroid.load(path)
+    assert_array_equal(model.predict(NOISE * [1, 10, 100]), np.load(path.with_name("labels.npy")))
+    assert model.score([[np.nan, 0, 0]]) == 0
+
+
 def test_a_model_of_a_parquet_list_column_takes_vectors(path, command):
     frame = pl.DataFrame({"embedding": [*NOISE.tolist(), None]})
     frame.write_parquet(path.with_name("rows.parquet"))

@@ -38,6 +38,8 @@ class TableKMeans(KMeans):
         """Minus the weighted sum of squared distances from the rows that are kept to their centers."""
         rows, kept = self._usable_rows(X)
         weights = as_weights(sample_weight, kept)
+        if not kept.any():
+            return 0.0
         return self._model().score(as_rows(rows), None if weights is None else weights[kept], self.n_threads)
 
     def _transform(self, X: Data) -> Floats:
@@ -74,8 +76,8 @@ def _columns(X: Data, preparation: _native.Preparation) -> list[Any]:
     if any(isinstance(name, str) for name in names) and len(names) != preparation.unnamed_width:
         return [X[names[place]] for place in preparation.find([str(name) for name in names])]
     table = np.asarray(X.toarray() if issparse(X) else X)
-    if table.ndim == 2 and table.shape[1] == preparation.unnamed_width:
-        return list(table.T[preparation.find([f"column{i + 1}" for i in range(table.shape[1])])])
+    if table.ndim == 2 and table.shape[1] == preparation.unnamed_width and preparation.positions:
+        return [table[:, place] for place in preparation.positions]
     columns = preparation.columns
     ends = np.cumsum([width or 1 for _, width in columns])
     if table.shape[1:] != (ends[-1],):

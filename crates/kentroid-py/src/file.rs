@@ -93,6 +93,11 @@ impl Preparation {
         self.0.unnamed_width
     }
 
+    #[getter]
+    fn positions(&self) -> Option<Vec<usize>> {
+        self.0.positions()
+    }
+
     fn find(&self, names: Vec<String>) -> PyResult<Vec<usize>> {
         self.0.find(&names).or_raise()
     }

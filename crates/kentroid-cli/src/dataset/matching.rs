@@ -36,7 +36,10 @@ pub fn places(input: &Input, preparation: &Preparation) -> Result<Vec<usize>> {
         (None, true) => preparation
             .find(&table.names)
             .map_err(|error| anyhow!("{}: {error}. Its columns are {}", table.name(), text::names(&table.names)))?,
-        (Some(width), _) if width == table.names.len() => by_position(input, preparation)?,
+        (Some(width), _) if width == table.names.len() => {
+            let places = preparation.find(&table.names).ok().or_else(|| preparation.positions());
+            places.map_or_else(|| in_order(input, preparation), Ok)?
+        }
         _ => in_order(input, preparation)?,
     };
     for (column, &place) in preparation.columns.iter().zip(&places) {
@@ -48,18 +51,6 @@ pub fn places(input: &Input, preparation: &Preparation) -> Result<Vec<usize>> {
         }
     }
     Ok(places)
-}
-
-/// For a table as wide as the model's, whose names end in their positions: `column3` or `x3`.
-fn by_position(input: &Input, preparation: &Preparation) -> Result<Vec<usize>> {
-    if let Ok(places) = preparation.find(&input.table.names) {
-        return Ok(places);
-    }
-    let position = |column: &Column| {
-        let number: usize = column.name.trim_start_matches(char::is_alphabetic).parse().ok()?;
-        number.checked_sub(1).filter(|&place| place < input.table.names.len())
-    };
-    preparation.columns.iter().map(position).collect::<Option<_>>().map_or_else(|| in_order(input, preparation), Ok)
 }
 
 /// Takes all the table's columns, or all its numbers, if they are just as many as the model needs.

@@ -100,12 +100,20 @@ impl Column {
     }
 
     /// The name of the column's feature number `feature`: `age`, `city=Oslo` or `embedding[3]`.
+    ///
+    /// # Panics
+    ///
+    /// If a column of categories has no such feature.
     pub fn feature_name(&self, feature: usize) -> String {
         match &self.coding {
             Coding::Number(_) => self.name.clone(),
             Coding::Categories { values, .. } => format!("{}={}", self.name, values[feature]),
             Coding::Vector { .. } => format!("{}[{feature}]", self.name),
         }
+    }
+
+    fn error(&self, problem: String) -> Error {
+        Error::Column { name: self.name.clone(), problem }
     }
 
     fn is_sound(&self) -> bool {
@@ -137,14 +145,15 @@ impl Preparation {
         self.columns.iter().flat_map(|column| (0..column.width()).map(move |i| (column, i)))
     }
 
-    /// Whether complete rows of numbers come out as they went in.
-    pub fn is_identity(&self) -> bool {
-        self.missing.is_empty()
-            && self.columns.iter().all(|column| match &column.coding {
-                Coding::Number(number) => number.is_identity() && number.missing_code.is_none(),
-                Coding::Categories { .. } => false,
-                Coding::Vector { elements, .. } => elements.is_empty(),
-            })
+    /// The places of its columns in a table as wide as the first, if that had no header. Their
+    /// names then end in their positions from 1: `column3`, or `x3` in an array.
+    pub fn positions(&self) -> Option<Vec<usize>> {
+        let width = self.unnamed_width?;
+        let position = |column: &Column| {
+            let number: usize = column.name.trim_start_matches(char::is_alphabetic).parse().ok()?;
+            number.checked_sub(1).filter(|&place| place < width)
+        };
+        self.columns.iter().map(position).collect()
     }
 
     /// The place of each of the preparation's columns among `names`.
@@ -166,12 +175,6 @@ impl Preparation {
             Some(column) => Err(column.error("its preparation is not valid".into())),
             None => Ok(()),
         }
-    }
-}
-
-impl Column {
-    fn error(&self, problem: String) -> Error {
-        Error::Column { name: self.name.clone(), problem }
     }
 }
 
