@@ -58,6 +58,10 @@ impl Default for Number {
 
 impl Number {
     /// Learns a scaling from `values`. NaN and values of zero weight are left out.
+    ///
+    /// # Panics
+    ///
+    /// If there are fewer weights than values.
     pub fn learn(values: &[f64], weights: Option<&[f64]>, scale: Scale) -> Self {
         let present = || weighted(values, weights);
         if scale == Scale::None {
@@ -79,7 +83,7 @@ impl Number {
             && moments.skewness > LONG_TAIL
             && present().all(|(x, _)| x >= 0.0)
         {
-            let unit = median(present().map(|(x, _)| x).filter(|&x| x > 0.0).collect());
+            let unit = median(present().filter(|&(x, _)| x > 0.0));
             let logs: Vec<f64> = values.iter().map(|x| libm::log1p(x / unit)).collect();
             moments = Moments::of(weighted(&logs, weights));
             log = Some(unit);
@@ -89,6 +93,10 @@ impl Number {
     }
 
     /// The weighted mean of `values`, leaving out NaN: what fills a missing cell.
+    ///
+    /// # Panics
+    ///
+    /// If there are fewer weights than values.
     pub fn mean(values: &[f64], weights: Option<&[f64]>) -> f64 {
         mean(weighted(values, weights)).0
     }
@@ -167,10 +175,24 @@ fn mean(values: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
     (sum / total, total)
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    let (middle, even) = (values.len() / 2, values.len().is_multiple_of(2));
-    let (below, &mut upper, _) = values.select_nth_unstable_by(middle, f64::total_cmp);
-    if even { below.iter().copied().fold(f64::MIN, f64::max).midpoint(upper) } else { upper }
+/// The value with half the weight on each side, or the middle of two such values.
+fn median(pairs: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
+    let weights = pairs.clone().map(|(_, weight)| weight);
+    if weights.clone().is_sorted_by(|a, b| a == b) {
+        let mut values: Vec<f64> = pairs.map(|(x, _)| x).collect();
+        let (middle, even) = (values.len() / 2, values.len().is_multiple_of(2));
+        let (below, &mut upper, _) = values.select_nth_unstable_by(middle, f64::total_cmp);
+        return if even { below.iter().copied().fold(f64::MIN, f64::max).midpoint(upper) } else { upper };
+    }
+    let (mut pairs, mut rest) = (pairs.collect::<Vec<_>>(), weights.sum::<f64>() / 2.0);
+    pairs.sort_unstable_by(|a, b| a.partial_cmp(b).expect("there is no NaN"));
+    let last = pairs.len() - 1;
+    let reaches_half = |&(_, weight): &(f64, f64)| {
+        rest -= weight;
+        rest <= 0.0
+    };
+    let middle = pairs.iter().position(reaches_half).unwrap_or(last);
+    pairs[middle].0.midpoint(pairs[last.min(middle + usize::from(rest == 0.0))].0)
 }
 
 struct Moments {
@@ -222,6 +244,13 @@ mod tests {
     fn weights_count_like_repeats() {
         let weighted = Number::learn(&[1.0, 2.0, 6.0, 99.0], Some(&[2.0, 1.0, 1.0, 0.0]), Scale::Auto);
         assert_eq!(weighted, Number::learn(&[1.0, 1.0, 2.0, 6.0], None, Scale::Auto));
+        // The unit of a logarithm, for an even and an odd total.
+        for repeats in [19, 20] {
+            let weights = [vec![1.0 + repeats as f64], vec![1.0; 39]].concat();
+            let (values, repeated) = (&long_tail()[1..], [vec![1.0; repeats], long_tail()].concat());
+            let unit = Number::learn(values, Some(&weights), Scale::Auto).log;
+            assert!(unit.is_some() && unit == Number::learn(&repeated, None, Scale::Auto).log);
+        }
     }
 
     #[test]
