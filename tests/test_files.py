@@ -164,6 +164,13 @@ def test_a_model_of_a_scaled_array_takes_an_array(path, command):
     assert model.score([[np.nan, 0, 0]]) == 0
 
 
+def test_a_code_for_missing_is_found_among_float32(path, command):
+    rows = np.array([[1, 2], [-99.9, 3], [4, 5]], np.float32)
+    np.save(path.with_name("rows.npy"), rows)
+    command("fit", "rows.npy", "-k", 1, "--na", -99.9, "--model", path, "-o", "labels.npy")
+    assert np.load(path.with_name("labels.npy")).tolist() == kentroid.load(path).predict(rows).tolist() == [0, -1, 0]
+
+
 def test_a_model_of_a_parquet_list_column_takes_vectors(path, command):
     frame = pl.DataFrame({"embedding": [*NOISE.tolist(), None]})
     frame.write_parquet(path.with_name("rows.parquet"))

@@ -63,7 +63,8 @@ class TableKMeans(KMeans):
             return super()._usable_rows(X)
         preparation = _native.Preparation(self._preparation)
         columns = zip(_columns(X, preparation), preparation.columns, strict=True)
-        rows, kept, unseen = preparation.apply([_cells(column, width) for column, (_, width) in columns])
+        missing = preparation.missing_numbers
+        rows, kept, unseen = preparation.apply([_cells(column, width, missing) for column, (_, width) in columns])
         for (name, _), count in zip(preparation.columns, unseen, strict=True):
             if count:
                 warnings.warn(f"{count} cells of {name!r} hold a category that the model has not seen.", stacklevel=3)
@@ -91,9 +92,11 @@ def _columns(X: Data, preparation: _native.Preparation) -> list[Any]:
     ]
 
 
-def _cells(column: Any, width: int | None) -> NDArray[np.float64] | list[str]:
+def _cells(column: Any, width: int | None, missing: list[float]) -> NDArray[np.float64] | list[str]:
     """A column as numbers, as text, or as a matrix if it holds vectors of `width`."""
     cells = np.asarray(column)
+    if cells.dtype == np.float32 and not width:  # -99.9 as a float32 is not -99.9.
+        cells = np.where(np.isin(cells, np.array(missing, np.float32)), np.nan, cells)
     if cells.dtype.kind in "fiu":
         return contiguous(cells.astype(np.float64, copy=False))
     values = cells.tolist()

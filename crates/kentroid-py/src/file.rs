@@ -98,6 +98,11 @@ impl Preparation {
         self.0.positions()
     }
 
+    #[getter]
+    fn missing_numbers(&self) -> Vec<f64> {
+        self.0.missing_numbers()
+    }
+
     fn find(&self, names: Vec<String>) -> PyResult<Vec<usize>> {
         self.0.find(&names).or_raise()
     }

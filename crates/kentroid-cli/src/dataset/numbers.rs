@@ -55,12 +55,18 @@ impl NumberReader {
     /// `saved` are a model's spellings of "missing".
     pub fn new(table: &Table, reading: &Reading, saved: &[String], machine: &Machine) -> Result<Self> {
         let styles = (0..table.files.len()).map(|file| style::find(table, file, reading.decimal, machine));
+        let styles: Vec<Vec<Style>> = styles.collect::<Result<_>>()?;
         let mut missing: Vec<String> = reading.na.iter().chain(saved).map(|word| word.trim().into()).collect();
+        if styles.iter().flatten().any(|style| style.notation.decimal == Decimal::Comma) {
+            // `--na -99,9` is also kept as -99.9, which finds the number however it is written.
+            let with_commas = reading.na.iter().filter(|word| word.contains(','));
+            missing.extend(with_commas.filter_map(|word| Some(Notation::new(Decimal::Comma).parse(word)?.to_string())));
+        }
         missing.sort();
         missing.dedup();
         let codes = missing.iter().filter_map(|word| word.parse().ok()).collect();
         let first = table.files.iter().position(|file| !file.rows.is_empty()).unwrap_or(0);
-        Ok(Self { styles: styles.collect::<Result<_>>()?, first, missing, codes })
+        Ok(Self { styles, first, missing, codes })
     }
 
     pub fn style(&self, column: usize) -> &Style {
@@ -104,6 +110,8 @@ impl NumberReader {
                         self.parse(bytes, notation)
                     }
                     Cell::Empty => f64::NAN,
+                    // -99.9 as a float32 is not -99.9.
+                    Cell::Single(single) if self.codes.iter().any(|&code| code as f32 == *single) => f64::NAN,
                     other => other.stored_number().unwrap_or(WORD),
                 };
             }
@@ -148,7 +156,9 @@ pub fn check_size(table: &Table, column: usize, first: usize, values: &[f64], wi
         } else {
             "the value is infinite".into()
         };
-        bail!("{place}: {problem}; correct it, or pass --na={value:e} to treat it as missing");
+        // `--na` does not look inside a vector.
+        let other = if width == 1 { format!(", or pass --na={value:e} to treat it as missing") } else { String::new() };
+        bail!("{place}: {problem}; correct it{other}");
     }
     Ok(())
 }

@@ -80,6 +80,13 @@ fn every_skipped_row_has_its_cause() {
 }
 
 #[test]
+fn a_spelling_of_missing_may_have_a_decimal_comma() {
+    let folder = Folder::with("a.csv", "x;y\n1,5;2\n-99,9;3\n2,5;4\n-99,90;5\n");
+    assert_eq!(folder.json("fit a.csv -k 1 --na -99,9 --model m")["centers"], json!([[2.0, 3.0]]));
+    assert_eq!(folder.json("predict m a.csv")["rows_skipped"], 2);
+}
+
+#[test]
 fn a_code_for_missing_is_found() {
     let rows: String = (0..40).map(|i| format!("{},{}\n", if i < 5 { -200 } else { 2 * i }, i % 7)).collect();
     let result = Folder::with("a.csv", format!("ozone,wind\n{rows}")).json("fit a.csv -k 1");

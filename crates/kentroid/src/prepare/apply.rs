@@ -86,7 +86,7 @@ impl Preparation {
         let width = self.width();
         let mut table = Filling {
             preparation: self,
-            codes: self.missing.iter().filter_map(|word| word.parse().ok()).collect(),
+            codes: self.missing_numbers(),
             values: vec![0.0; rows * width],
             width,
             offset: 0,

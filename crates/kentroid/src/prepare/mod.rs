@@ -145,6 +145,11 @@ impl Preparation {
         self.columns.iter().flat_map(|column| (0..column.width()).map(move |i| (column, i)))
     }
 
+    /// Those of the further spellings of "missing" that are numbers.
+    pub fn missing_numbers(&self) -> Vec<f64> {
+        self.missing.iter().filter_map(|word| word.parse().ok()).collect()
+    }
+
     /// The places of its columns in a table as wide as the first, if that had no header. Their
     /// names then end in their positions from 1: `column3`, or `x3` in an array.
     pub fn positions(&self) -> Option<Vec<usize>> {
