@@ -89,9 +89,21 @@ impl NumberReader {
         self.styles.iter().flatten().any(|style| style.is_undecoded)
     }
 
-    /// Fails if the numbers of this column could be misread.
+    /// Fails if the numbers of this column could be misread, or are in different units.
     pub fn check(&self, table: &Table, column: usize) -> Result<()> {
-        self.styles.iter().try_for_each(|styles| styles[column].check(table, column))
+        self.styles.iter().try_for_each(|styles| styles[column].check(table, column))?;
+        let mut units = self
+            .styles
+            .iter()
+            .zip(&table.files)
+            .filter_map(|(styles, file)| Some((text::quoted(styles[column].notation.unit.as_ref()?), &file.name)));
+        if let Some((unit, file)) = units.next()
+            && let Some((other, other_file)) = units.find(|(other, _)| *other != unit)
+        {
+            let name = text::quoted(&table.names[column]);
+            bail!("the column {name} is in {unit} in {file}, but in {other} in {other_file}; convert one of them");
+        }
+        Ok(())
     }
 
     /// Reads one column of a block into `values`: NaN for a missing cell or a word.

@@ -109,6 +109,9 @@ fn several_files_are_matched_by_name() {
     assert_eq!(folder.ok("fit a.csv a.csv -k 1 -o -").lines().count(), 5);
     folder.write("c.csv", "x,z\n1,2\n");
     folder.fails("fit a.csv c.csv -k 2", &["c.csv", "\"y\""]);
+    folder.write("kg.csv", "x,y\n1 kg,2\n3 kg,5\n");
+    folder.write("lb.csv", "x,y\n1 lb,2\n3 lb,5\n");
+    folder.fails("fit kg.csv lb.csv -k 1", &["\"kg\" in kg.csv", "\"lb\" in lb.csv"]);
 }
 
 #[test]
