@@ -73,8 +73,10 @@ impl NumberReader {
         &self.styles[self.first][column]
     }
 
-    pub fn notation(&self, file: usize, column: usize) -> &Notation {
-        &self.styles[file][column].notation
+    /// How one file writes a column's numbers, unless that is in doubt.
+    pub fn sure_notation(&self, file: usize, column: usize) -> Option<&Notation> {
+        let style = &self.styles[file][column];
+        style.is_sure().then_some(&style.notation)
     }
 
     /// The decimal mark of most of the table's numbers.
@@ -108,7 +110,7 @@ impl NumberReader {
 
     /// Reads one column of a block into `values`: NaN for a missing cell or a word.
     pub fn read(&self, rows: &Rows, column: usize, values: &mut [f64]) -> Marks {
-        let notation = self.notation(rows.file, column);
+        let notation = &self.styles[rows.file][column].notation;
         rows.plain_numbers(column, mark(notation), values);
         let mut marks = Marks::default();
         for (index, value) in values.iter_mut().enumerate() {

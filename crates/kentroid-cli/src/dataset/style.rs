@@ -43,6 +43,10 @@ enum Doubt {
 }
 
 impl Style {
+    pub fn is_sure(&self) -> bool {
+        self.doubt.is_none()
+    }
+
     /// Fails if the numbers of this column could be misread.
     pub fn check(&self, table: &Table, column: usize) -> Result<()> {
         match &self.doubt {

@@ -98,17 +98,17 @@ fn fault(cell: &Cell, longest: usize) -> Option<String> {
 }
 
 /// Text with a currency sign, a unit or a plus sign says more than its number, and stays text. So
-/// does text that a workbook stored as text.
+/// does text that a workbook stored as text, and a column whose decimal mark is in doubt.
 fn typed<'a>(input: &Input, rows: &Rows, column: usize, cell: Cell<'a>) -> Cell<'a> {
     let is_sheet = matches!(input.table.files[rows.file].format, Format::Sheet(_));
     let value = match &cell {
         Cell::Text(_) if is_sheet || cell.is_code() || input.numbers.style(column).holds != Holds::Numbers => None,
         Cell::Text(_) => {
-            let text = cell.text();
+            let (text, notation) = (cell.text(), input.numbers.sure_notation(rows.file, column));
             let digits = text.trim().trim_start_matches('-');
             let is_plain = digits.starts_with(|c: char| c.is_ascii_digit() || c == '.')
                 && digits.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || ".,eE+-".contains(c));
-            let value = input.numbers.notation(rows.file, column).parse(&text).filter(|x| is_plain && x.is_finite());
+            let value = notation.and_then(|notation| notation.parse(&text)).filter(|x| is_plain && x.is_finite());
             let is_whole = digits.bytes().all(|byte| byte.is_ascii_digit());
             value.filter(|_| !is_whole || digits.len() <= 15).map(|value| (value, is_whole))
         }

@@ -105,6 +105,13 @@ fn parquet_gets_types_and_keeps_them() {
 }
 
 #[test]
+fn a_doubtful_number_that_was_left_out_stays_text() {
+    let folder = Folder::with("a.csv", "price;x\n1,234;1\n5,678;3\n");
+    folder.ok("fit a.csv -k 1 --ignore price -o out.parquet");
+    assert!(parquet_rows(&folder, "out.parquet")[0].starts_with(r#"{price: "1,234", x: 1,"#));
+}
+
+#[test]
 fn text_of_unknown_encoding_goes_only_to_csv() {
     let folder = Folder::with("a.csv", b"city,x\n\xB1\xB1\xBE\xA9,1\nb,2\n");
     folder.fails("fit a.csv -k 1 -o out.xlsx", &["line 2", "--encoding"]);
