@@ -128,7 +128,7 @@ impl Survey {
 fn ends_in_sums(file: &File, tallies: &[Tally]) -> bool {
     let lasts = tallies.iter().filter_map(|tally| Some((tally, tally.last.filter(|last| last.abs() > 0.0)?)));
     let sums =
-        lasts.clone().filter(|&(tally, last)| tally.nonzero >= 8 && (tally.sum - 2.0 * last).abs() < 1e-6 * last);
+        lasts.clone().filter(|&(tally, last)| tally.nonzero >= 8 && (tally.sum - 2.0 * last).abs() < 1e-6 * last.abs());
     has_footers(&file.format) && 2 * sums.count() > lasts.count()
 }
 

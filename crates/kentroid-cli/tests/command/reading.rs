@@ -63,6 +63,12 @@ fn rows_around_the_data() {
 }
 
 #[test]
+fn totals_may_be_negative() {
+    let rows: String = (1..=10).map(|i| format!("{},{}\n", -3 * i, -i * i)).collect();
+    assert_eq!(Folder::with("a.csv", format!("a,b\n{rows}-165,-385\n")).json("fit a.csv -k 1")["rows"], 10);
+}
+
+#[test]
 fn numbers_as_people_write_them() {
     let income = |separator, write: fn(&str, &str) -> String| {
         map_cells(&customers(), separator, |column, cell| match column {
