@@ -4,9 +4,10 @@ use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible, Sheets, StyleRange, Xlsx};
+use calamine::{Data, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets, StyleRange, Xlsx};
 
 use super::cell::{Cell, Content};
+use super::grid::Grid;
 use super::layout::{self, SAMPLE_ROWS, TopRow};
 use super::{Block, Head};
 use crate::args::Reading;
@@ -23,8 +24,8 @@ type Workbook = Sheets<Cursor<Bytes>>;
 pub struct Sheet {
     pub name: String,
     bytes: Bytes,
-    range: Range<Data>,
-    /// The rows of `range` that are rows of the table.
+    grid: Grid,
+    /// The rows of `grid` that are rows of the table.
     rows: Vec<usize>,
 }
 
@@ -34,7 +35,7 @@ impl Sheet {
     }
 
     pub fn open(bytes: Bytes, reading: &Reading) -> Result<(Self, Head)> {
-        let (name, range, others) = guard::decoding(|| {
+        let (name, grid, others) = guard::decoding(|| {
             if bytes.starts_with(ZIP) {
                 check_unpacked_size(&bytes)?;
             }
@@ -42,20 +43,19 @@ impl Sheet {
                 .map_err(|_| anyhow!("it is not a workbook, or it is damaged or has a password"))?;
             choose_sheet(&mut workbook, reading.sheet.as_deref(), bytes.len() < 1 << 20)
         })?;
-        let top = top_rows(&range);
+        let top = top_rows(&grid);
         let layout = layout::find(&top, reading.header);
-        let mut head = Head::new(&top, &layout, range.width());
+        let mut head = Head::new(&top, &layout, grid.columns.len());
         if !others.is_empty() {
             let (name, others) = (text::quoted(&name), text::names(&others));
             head.notes.push(format!("Read the sheet {name}; --sheet picks another ({others})."));
         }
-        let first = top.get(layout.data).map_or(range.height(), |row| row.line - first_line(&range));
-        let rows = filled_rows(&range).filter(|&row| row >= first).collect();
-        Ok((Self { name, bytes, range, rows }, head))
+        let rows = filled_rows(&grid).skip(layout.data).collect();
+        Ok((Self { name, bytes, grid, rows }, head))
     }
 
     pub fn line(&self, row: usize) -> usize {
-        first_line(&self.range) + self.rows[row]
+        self.grid.line(self.rows[row])
     }
 
     /// How the cells show their numbers, which only an `.xlsx` file tells.
@@ -73,8 +73,8 @@ pub struct NumberFormats<'a> {
 impl NumberFormats<'_> {
     /// A format such as `0000` or `0.0%`.
     pub fn get(&self, row: usize, column: usize) -> Option<&str> {
-        let (top, left) = self.sheet.range.start()?;
-        let style = self.styles.get((top + self.sheet.rows[row] as u32, left + column as u32))?;
+        let Sheet { grid, rows, .. } = self.sheet;
+        let style = self.styles.get((grid.rows[rows[row]], grid.columns[column]))?;
         Some(style.number_format.as_ref()?.format_code.as_str()).filter(|code| !["", "General"].contains(code))
     }
 }
@@ -85,7 +85,7 @@ impl Block for &Sheet {
     }
 
     fn cell(&self, row: usize, column: usize) -> Cell<'_> {
-        cell(&self.range[(self.rows[row], column)])
+        cell(&self.grid.cells[(self.rows[row], column)])
     }
 }
 
@@ -107,56 +107,47 @@ fn check_unpacked_size(bytes: &[u8]) -> Result<()> {
 
 /// The wanted sheet, or else the first visible one with a table of numbers, and the names of the
 /// others if the choice was ours.
-fn choose_sheet(
-    workbook: &mut Workbook,
-    wanted: Option<&str>,
-    is_small: bool,
-) -> Result<(String, Range<Data>, Vec<String>)> {
+fn choose_sheet(workbook: &mut Workbook, wanted: Option<&str>, is_small: bool) -> Result<(String, Grid, Vec<String>)> {
     if let Some(wanted) = wanted {
         let names = workbook.sheet_names();
         let place = kentroid::prepare::find([wanted], &names)
             .map_err(|_| anyhow!("it has no sheet {}; its sheets are {}", text::quoted(wanted), text::names(&names)))?
             [0];
-        return Ok((names[place].clone(), workbook.worksheet_range(&names[place])?, Vec::new()));
+        return Ok((names[place].clone(), Grid::read(workbook, &names[place])?, Vec::new()));
     }
     let sheets = workbook.sheets_metadata().iter();
     let visible = sheets.filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible);
     let mut names: Vec<String> = visible.map(|sheet| sheet.name.clone()).collect();
-    let mut best: Option<(usize, usize, Range<Data>)> = None;
+    let mut best: Option<(usize, usize, Grid)> = None;
     for (place, name) in names.iter().enumerate() {
-        let range = workbook.worksheet_range(name)?;
+        let grid = Grid::read(workbook, name)?;
         let has_number = |row: &&TopRow| row.cells.iter().any(|cell| cell.content() == Content::Number);
-        let rows = top_rows(&range).iter().filter(has_number).count();
+        let rows = top_rows(&grid).iter().filter(has_number).count();
         if best.as_ref().is_none_or(|(most, ..)| rows > *most) {
-            best = Some((rows, place, range));
+            best = Some((rows, place, grid));
         }
         if rows >= 10 {
             break;
         }
     }
-    let (_, place, range) = best.context("it has no visible sheet")?;
+    let (_, place, grid) = best.context("it has no visible sheet")?;
     let name = names.remove(place);
     // Excel used to add two empty sheets to every workbook.
-    names.retain(|other| !is_small || workbook.worksheet_range(other).is_ok_and(|range| !range.is_empty()));
-    Ok((name, range, names))
+    names.retain(|other| !is_small || Grid::read(workbook, other).is_ok_and(|grid| !grid.rows.is_empty()));
+    Ok((name, grid, names))
 }
 
-fn first_line(range: &Range<Data>) -> usize {
-    range.start().map_or(0, |(row, _)| row as usize) + 1
+fn filled_rows(grid: &Grid) -> impl Iterator<Item = usize> {
+    (0..grid.rows.len()).filter(|&row| !grid.cells[row].iter().all(|data| cell(data).is_blank()))
 }
 
-fn filled_rows(range: &Range<Data>) -> impl Iterator<Item = usize> {
-    (0..range.height()).filter(|&row| !range[row].iter().all(|data| cell(data).is_blank()))
-}
-
-fn top_rows(range: &Range<Data>) -> Vec<TopRow<'_>> {
+fn top_rows(grid: &Grid) -> Vec<TopRow<'_>> {
     let row = |row: usize| TopRow {
-        line: first_line(range) + row,
-        cells: range[row].iter().map(cell).collect(),
+        line: grid.line(row),
+        cells: grid.cells[row].iter().map(cell).collect(),
         is_comment: false,
     };
-    // One stray cell can make a sheet thousands of columns wide.
-    filled_rows(range).take((SAMPLE_CELLS / range.width().max(1)).clamp(20, SAMPLE_ROWS)).map(row).collect()
+    filled_rows(grid).take((SAMPLE_CELLS / grid.columns.len().max(1)).clamp(20, SAMPLE_ROWS)).map(row).collect()
 }
 
 fn cell(data: &Data) -> Cell<'_> {

@@ -7,6 +7,7 @@
 pub mod cell;
 pub mod delimited;
 mod excel;
+mod grid;
 pub mod input;
 mod layout;
 pub mod npy;

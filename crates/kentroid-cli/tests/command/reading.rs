@@ -129,6 +129,19 @@ fn a_sheet_can_be_chosen() {
 }
 
 #[test]
+fn stray_cells_in_the_far_corners_of_a_sheet_cost_nothing() {
+    let mut book = rust_xlsxwriter::Workbook::new();
+    let sheet = book.add_worksheet().write_row(0, 0, ["x", "", "y"]).unwrap();
+    sheet.write_column(1, 0, 0..30).unwrap().write_column(1, 2, [5; 30]).unwrap();
+    sheet.write(3, 16_383, "right").unwrap().write(1_048_575, 0, "down").unwrap();
+    let folder = Folder::with("a.xlsx", book.save_to_buffer().unwrap());
+    let result = folder.json("fit a.xlsx -k 1 --columns 1,3 -o out.xlsx");
+    assert_eq!(result["centers"], json!([[14.5, 5.0]]));
+    assert_eq!(result["gaps"][0]["first"], json!(["\"down\" on row 1048576"]));
+    assert!(folder.ok("fit out.xlsx -k 1 --columns x -o -").contains("\n2,,5,,,,,,,,,,,right,0,"));
+}
+
+#[test]
 fn a_doubtful_mark_is_never_guessed() {
     let folder = Folder::with("a.csv", "x;y\n1,234;1\n5,678;3\n");
     folder.fails("fit a.csv -k 1", &["line 2", "1,234", "--decimal"]);
