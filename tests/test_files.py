@@ -180,6 +180,13 @@ def test_a_model_of_a_parquet_list_column_takes_vectors(path, command):
     assert_array_equal(model.predict(NOISE), labels[:-1])
 
 
+@pytest.mark.parametrize("compression", ["uncompressed", "snappy", "gzip", "zstd", "lz4", "brotli"])
+def test_the_command_reads_parquet_as_polars_writes_it(compression, path, command):
+    frame = pl.DataFrame({"id": pl.Series([5, 70] * 50).cast(pl.Decimal(38, 0)), "x": [1.0, 3.0] * 50})
+    frame.write_parquet(path.with_name("rows.parquet"), compression=compression)
+    assert command("fit", "rows.parquet", "-k", 1, "-o", "-").splitlines()[1:3] == ["5,1,0,1.0", "70,3,0,1.0"]
+
+
 def test_the_command_loads_neither_numpy_nor_scikit_learn(python, root):
     script = """if True:
         import sys

@@ -28,7 +28,8 @@ use crate::args::{Cli, Command};
 /// Runs the command with these arguments, the first of which is the program's name.
 ///
 /// Returns the exit code: 0 on success, 1 for bad input or a failed write, and 2 for a bad command
-/// line. Ctrl-C removes unfinished files and ends the whole process with 130.
+/// line. Ctrl-C, SIGTERM and SIGHUP remove unfinished files, and end the whole process with 128
+/// plus the signal's number.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let command = match Cli::try_parse_from(&args) {

@@ -4,12 +4,13 @@ use std::fs;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kentroid::StagedFile;
 
+use super::signals;
 use crate::status::Status;
 use crate::text;
 
@@ -18,23 +19,35 @@ pub type Sink<'a> = dyn Write + Send + 'a;
 
 type Job<'a> = Box<dyn FnOnce(&mut Sink) -> Result<()> + 'a>;
 
-/// The hidden files that Ctrl-C has to remove.
+/// The hidden files that a signal has to remove.
 static HIDDEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn hidden() -> MutexGuard<'static, Vec<PathBuf>> {
     HIDDEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Makes a request to stop remove the unfinished files, and then end the process.
 pub fn clean_up_on_interrupt() {
-    // This fails only if an earlier run in this process has installed it.
-    let _ = ctrlc::set_handler(|| {
-        let paths = hidden();
-        paths.iter().for_each(|path| drop(fs::remove_file(path)));
-        std::process::exit(130);
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| {
+        signals::on_stop(|code| {
+            // The lock is held to the end, so that no further file is begun.
+            let paths = hidden();
+            paths.iter().for_each(|path| drop(fs::remove_file(path)));
+            std::process::exit(code)
+        })
     });
 }
 
+fn is_device(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
 fn stage(path: &Path) -> io::Result<StagedFile> {
+    // Opening a pipe waits for its reader, which must not hold up a signal.
+    if is_device(path) {
+        return StagedFile::create(path);
+    }
     let mut paths = hidden();
     let staged = StagedFile::create(path)?;
     paths.extend(staged.hidden_path().map(Path::to_owned));
@@ -58,7 +71,6 @@ pub fn check(outputs: &[&Path], inputs: &[&Path], json: bool) -> Result<()> {
     let input = |&path: &&Path| identity(if path == "-" { Path::new("/dev/stdin") } else { path });
     let inputs: Vec<PathBuf> = inputs.iter().filter_map(input).collect();
     let mut taken = Vec::new();
-    let is_device = |path: &Path| fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
     for &path in outputs.iter().filter(|&&path| path != "-" && !is_device(path)) {
         let mut probe = || {
             ensure!(!path.to_string_lossy().ends_with(std::path::is_separator), "it names a folder");

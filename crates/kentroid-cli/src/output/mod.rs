@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod files;
 mod parquet;
+mod signals;
 mod typed;
 mod xlsx;
 

@@ -252,7 +252,7 @@ fn cell(field: Field) -> Cell<'static> {
         | Field::TimeMicros(_)
         | Field::TimestampMillis(_)
         | Field::TimestampMicros(_) => Cell::Date(field.to_string(), None),
-        // Decimals and the largest integers keep every digit as text.
-        other => Cell::from_text(other.to_string()),
+        // Decimals and the largest integers keep every digit as text. A whole decimal prints as `5.`.
+        other => Cell::from_text(other.to_string().trim_end_matches('.').into()),
     }
 }

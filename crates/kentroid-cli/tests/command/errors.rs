@@ -87,6 +87,8 @@ fn a_bad_output_fails_before_the_input_is_read() {
 mod unix {
     use std::io::Read;
     use std::os::unix::fs::PermissionsExt;
+    use std::process::{Command, Stdio};
+    use std::sync::Arc;
 
     use crate::support::{Folder, customers};
 
@@ -124,17 +126,48 @@ mod unix {
         );
     }
 
-    #[test]
-    fn an_interrupt_leaves_no_file() {
-        let folder = Folder::new();
-        let mut child = folder.command("blobs --rows 100000000 -o big.csv").spawn().unwrap();
-        let is_writing = |name: &String| folder.path(name).metadata().is_ok_and(|file| file.len() > 0);
+    /// Sends these signals once the command has begun a hidden file, and returns its exit code.
+    fn signaled(folder: &Folder, mut command: Command, signals: &str) -> Option<i32> {
+        let mut child = command.spawn().unwrap();
+        let is_writing = |name: &String| {
+            name.starts_with(".kentroid") && folder.path(name).metadata().is_ok_and(|file| file.len() > 0)
+        };
         while !folder.names().iter().any(is_writing) {
             assert!(child.try_wait().unwrap().is_none());
             std::thread::sleep(std::time::Duration::from_millis(2));
         }
-        folder.shell(&format!("kill -INT {}", child.id()));
-        assert_eq!((child.wait().unwrap().code(), folder.names()), (Some(130), Vec::new()));
+        folder.shell(&format!("for signal in {signals}; do kill -$signal {}; done", child.id()));
+        child.wait().unwrap().code()
+    }
+
+    #[test]
+    fn a_signal_leaves_no_file() {
+        let folder = Folder::new();
+        // A test runner in the background may ignore these, and the command would inherit that. A
+        // handler is not inherited.
+        for signal in [libc::SIGINT, libc::SIGHUP] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+        for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
+            let ended = signaled(&folder, folder.command("blobs --rows 100000000 -o big.csv"), signal);
+            assert_eq!((ended, folder.names()), (Some(code), Vec::new()));
+        }
+    }
+
+    #[test]
+    fn nohup_is_honored() {
+        let (folder, mut nohup) = (Folder::new(), Command::new("nohup"));
+        nohup.args([env!("CARGO_BIN_EXE_kentroid"), "blobs", "--rows", "100000000", "-o"]).arg(folder.path("big.csv"));
+        nohup.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        assert_eq!(signaled(&folder, nohup, "HUP TERM"), Some(143));
+    }
+
+    #[test]
+    fn a_pipe_without_a_reader_does_not_hold_up_a_signal() {
+        let folder = Folder::with("a.csv", customers());
+        folder.shell("mkfifo pipe");
+        assert_eq!(signaled(&folder, folder.command("fit a.csv -k 2 -o out.csv --model pipe"), "TERM"), Some(143));
+        assert_eq!(folder.names(), ["a.csv", "pipe"]);
     }
 
     #[test]
