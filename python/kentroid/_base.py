@@ -154,7 +154,7 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return [name for name in self.get_params(deep=False) if name not in ("n_threads", "verbose")]
 
     def _usable_rows(self, X: Data) -> tuple[Matrix, NDArray[np.bool_]]:
-        """The rows of X that can be labelled, in the units of the centers, and which those are."""
+        """The rows of X that can be labeled, in the units of the centers, and which those are."""
         matrix = self._new_rows(X)
         return matrix, np.ones(matrix.shape[0], np.bool_)
 

@@ -31,7 +31,7 @@ class MiniBatchKMeans(BaseKMeans):
     batch_size : int, default=1024
         The rows in each batch of `fit`.
     compute_labels : bool, default=True
-        Whether to keep `labels_`. If not, `partial_fit` skips labelling, and its `inertia_` is an estimate.
+        Whether to keep `labels_`. If not, `partial_fit` skips labeling, and its `inertia_` is an estimate.
     tol : float, default=0.0
         If positive, `fit` stops once a batch's squared shift of the centers is at most this share of the mean
         column variance.

@@ -14,7 +14,7 @@ Examples:
   kentroid blobs -o blobs.csv
   kentroid fit blobs.csv -k 5 --plot clusters.svg
   kentroid fit customers.xlsx --report report.html -o segments.xlsx --model segments.kentroid
-  kentroid predict segments.kentroid february.csv -o labelled.csv
+  kentroid predict segments.kentroid february.csv -o labeled.csv
   kentroid palette photo.jpg -k 6 -o poster.png";
 
 const FIT_EXAMPLES: &str = "\
@@ -27,7 +27,7 @@ Examples:
 
 const PREDICT_EXAMPLES: &str = "\
 Examples:
-  kentroid predict segments.kentroid february.xlsx -o labelled.xlsx
+  kentroid predict segments.kentroid february.xlsx -o labeled.xlsx
   gunzip -c rows.csv.gz | kentroid predict segments.kentroid - -o - | head";
 
 /// Finds the groups in a table with k-means, and explains them.

@@ -11,13 +11,13 @@ use crate::store::{Buffer, Store, Window};
 const STEP: usize = 1 << 18;
 
 /// [`Labels`] while they are found. A row that gets none counts as skipped.
-pub struct Labelling {
+pub struct Labeling {
     clusters: Buffer,
     distances: Option<Buffer>,
     rows: usize,
 }
 
-impl Labelling {
+impl Labeling {
     pub fn new(rows: usize, with_distances: bool, machine: &Machine) -> Result<Self> {
         // Labels stand beside the rows, so they stay in memory only if they are few.
         let buffer = |size: usize| machine.buffer(rows, size, 8);
@@ -55,7 +55,7 @@ pub struct Labels {
 
 /// A row that was not skipped.
 #[derive(Clone, Copy)]
-pub struct Labelled {
+pub struct Labeled {
     /// Its number among the table's rows, and among those that were not skipped.
     pub row: usize,
     pub used: usize,
@@ -91,14 +91,14 @@ impl Labels {
         (0..self.rows).step_by(STEP).map(|start| start..self.rows.min(start + STEP))
     }
 
-    pub fn for_each(&self, mut visit: impl FnMut(Labelled)) -> Result<()> {
+    pub fn for_each(&self, mut visit: impl FnMut(Labeled)) -> Result<()> {
         let mut used = 0;
         for rows in self.ranges() {
             let window = self.window(rows.clone())?;
             let distances = window.distances.as_deref().unwrap_or_default();
             for (index, &number) in window.clusters.iter().enumerate().filter(|&(_, &number)| number > 0) {
                 let distance = distances.get(index).copied().unwrap_or(0.0);
-                visit(Labelled { row: rows.start + index, used, cluster: number as usize - 1, distance });
+                visit(Labeled { row: rows.start + index, used, cluster: number as usize - 1, distance });
                 used += 1;
             }
         }

@@ -1,4 +1,4 @@
-//! A fitted model: labelling, measuring and scoring new rows.
+//! A fitted model: labeling, measuring and scoring new rows.
 
 use kentroid::{Kind, Metric, Precision, Tree};
 use numpy::prelude::*;

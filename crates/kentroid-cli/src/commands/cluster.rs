@@ -11,7 +11,7 @@ use crate::args::{self, Clusters};
 use crate::dataset::Dataset;
 use crate::explain::Clustering;
 use crate::explain::profile::measure;
-use crate::labels::{Labelling, Labels};
+use crate::labels::{Labeling, Labels};
 use crate::machine::Machine;
 use crate::status::Status;
 
@@ -88,7 +88,7 @@ impl Clusterer<'_> {
     /// Moves the fit's labels to the rows of the table, or finds them if the rows were streamed.
     pub fn label(&self, fit: &mut Fit, with_distances: bool) -> Result<Labels> {
         let Self { dataset, machine, status, .. } = *self;
-        let labelling = Labelling::new(dataset.input.table.rows(), with_distances, machine)?;
+        let labeling = Labeling::new(dataset.input.table.rows(), with_distances, machine)?;
         let table_rows = |rows: Range<usize>| rows.map(|row| dataset.table_row(row));
         if self.is_streamed {
             super::predict::label_matrix(
@@ -97,9 +97,9 @@ impl Clusterer<'_> {
                 &dataset.input,
                 machine,
                 status,
-                |rows, found| labelling.set(table_rows(rows), &found.labels, &found.distances),
+                |rows, found| labeling.set(table_rows(rows), &found.labels, &found.distances),
             )?;
-            return Ok(labelling.finish());
+            return Ok(labeling.finish());
         }
         let clusters = std::mem::take(&mut fit.labels);
         // Under size limits a row's center need not be its nearest, so the library cannot measure it.
@@ -111,9 +111,9 @@ impl Clusterer<'_> {
                 values.iter().zip(fit.model.centers.row(clusters[row] as usize)).map(|(x, c)| (x - c) * (x - c)).sum()
             };
             let squares: Vec<f64> = rows.clone().filter(|_| with_distances).map(square).collect();
-            labelling.set(table_rows(rows.clone()), &clusters[rows], &squares)
+            labeling.set(table_rows(rows.clone()), &clusters[rows], &squares)
         })?;
-        Ok(labelling.finish())
+        Ok(labeling.finish())
     }
 }
 

@@ -12,10 +12,10 @@ use crate::args::Predict;
 use crate::dataset::extract::Extractor;
 use crate::dataset::gaps::{self, Gap, Gaps};
 use crate::dataset::matrix::Matrix;
-use crate::dataset::survey::labelled_totals;
+use crate::dataset::survey::labeled_totals;
 use crate::dataset::{Input, matching};
 use crate::explain::summary;
-use crate::labels::{Labelling, Labels};
+use crate::labels::{Labeling, Labels};
 use crate::machine::Machine;
 use crate::output::files::{self, Files};
 use crate::output::{Format, RowWriter};
@@ -45,17 +45,17 @@ pub fn run(options: &Predict) -> Result<()> {
     let input = Input::open(&options.data, &options.reading, Some(&file), &machine)?;
     let writer = target.map(|path| RowWriter::new(path, &input, &machine)).transpose()?;
 
-    let labelling = Labelling::new(input.table.rows(), true, &machine)?;
+    let labeling = Labeling::new(input.table.rows(), true, &machine)?;
     let matrix = if file.preparation.is_none() { input.plain_matrix(&machine)? } else { None };
     let (columns, gaps) = match matrix {
         Some(matrix) => {
-            let set = |rows, found: Assignment| labelling.set(rows, &found.labels, &found.distances);
+            let set = |rows, found: Assignment| labeling.set(rows, &found.labels, &found.distances);
             label_matrix(&file.model, &matrix, &input, &machine, &status, set)?;
             (input.table.names.clone(), Vec::new())
         }
-        None => label_table(&file, &input, &labelling, &machine, &status)?,
+        None => label_table(&file, &input, &labeling, &machine, &status)?,
     };
-    let labels = labelling.finish();
+    let labels = labeling.finish();
     let outcome = Outcome::new(&labels, file.model.centers.k(), columns, gaps)?;
     let account = gaps::sentences(&outcome.gaps);
     ensure!(outcome.rows > 0, "every row of {} was skipped\n  {}", input.table.name(), account.join("\n  "));
@@ -69,7 +69,7 @@ pub fn run(options: &Predict) -> Result<()> {
     if options.json {
         return super::show_json(&outcome, &notes);
     }
-    let headline = format!("Labelled {} of {}.", text::counted(outcome.rows, "row"), input.table.name());
+    let headline = format!("Labeled {} of {}.", text::counted(outcome.rows, "row"), input.table.name());
     let hint = if target.is_none() { "\n-o FILE writes the rows with their clusters.\n" } else { "" };
     super::show(summary::of_prediction(&headline, &outcome.sizes, &notes) + hint, target.as_slice())
 }
@@ -77,9 +77,9 @@ pub fn run(options: &Predict) -> Result<()> {
 impl Outcome {
     fn new(labels: &Labels, k: usize, columns: Vec<String>, gaps: Vec<Gap>) -> Result<Self> {
         let (mut sizes, mut inertia) = (vec![0; k], 0.0);
-        labels.for_each(|labelled| {
-            sizes[labelled.cluster] += 1;
-            inertia += labelled.distance * labelled.distance;
+        labels.for_each(|labeled| {
+            sizes[labeled.cluster] += 1;
+            inertia += labeled.distance * labeled.distance;
         })?;
         let rows = sizes.iter().sum();
         Ok(Self { k, inertia, rows, rows_skipped: labels.rows - rows, columns, sizes, gaps })
@@ -97,7 +97,7 @@ pub fn label_matrix(
 ) -> Result<()> {
     let (name, needed) = (input.table.name(), model.centers.cols());
     ensure!(matrix.cols == needed, "{name} has {}, but the model has {needed}", text::counted(matrix.cols, "column"));
-    status.stage("Labelling", Some(matrix.rows()));
+    status.stage("Labeling", Some(matrix.rows()));
     matrix.stream(machine, |chunk| {
         let chunk = chunk?;
         let found =
@@ -111,14 +111,14 @@ pub fn label_matrix(
 fn label_table(
     file: &ModelFile,
     input: &Input,
-    labelling: &Labelling,
+    labeling: &Labeling,
     machine: &Machine,
     status: &Status,
 ) -> Result<(Vec<String>, Vec<Gap>)> {
     let (table, preparation) = (&input.table, &matching::preparation(file, input));
-    let (places, totals) = (&matching::places(input, preparation)?, &labelled_totals(table)?);
+    let (places, totals) = (&matching::places(input, preparation)?, &labeled_totals(table)?);
     let extractor = Extractor { input, preparation, places, totals, weights: None, survey: None };
-    status.stage("Labelling", Some(table.rows()));
+    status.stage("Labeling", Some(table.rows()));
     let label = |first: usize, prepared: Prepared| {
         status.advance(prepared.kept.len());
         if prepared.values.is_empty() {
@@ -127,7 +127,7 @@ fn label_table(
         let points = Points::new(&prepared.values, preparation.width())?;
         let found = file.model.assign_with(points, Control::new().threads(machine.threads()))?;
         let rows = (first..).zip(prepared.kept).filter(|&(_, kept)| kept).map(|(row, _)| row);
-        labelling.set(rows, &found.labels, &found.distances)
+        labeling.set(rows, &found.labels, &found.distances)
     };
     let mut gaps = Gaps::default();
     machine.try_map(&table.parts, |part| extractor.part(part, label))?.into_iter().for_each(|part| gaps.merge(part));

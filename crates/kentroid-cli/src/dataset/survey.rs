@@ -41,7 +41,7 @@ pub struct Survey {
     values: Store,
     marks: Vec<Marks>,
     rows: usize,
-    /// The rows of totals, labelled or not, in order. Their values are cleared, so no rule sees them.
+    /// The rows of totals, labeled or not, in order. Their values are cleared, so no rule sees them.
     pub totals: Vec<usize>,
 }
 
@@ -93,7 +93,7 @@ impl Survey {
                 by_file[part.file].iter_mut().zip(tallies).for_each(|(all, later)| *all = all.merge(later));
             }
         }
-        let mut totals = labelled_totals(table)?;
+        let mut totals = labeled_totals(table)?;
         let summed = table.files.iter().zip(&by_file).filter(|(file, tallies)| ends_in_sums(file, tallies));
         totals.extend(summed.map(|(file, _)| file.rows.end - 1));
         totals.sort_unstable();
@@ -137,7 +137,7 @@ fn has_footers(format: &Format) -> bool {
 }
 
 /// The rows at the end of a file that open with a word like "Total", which no other row near them has.
-pub fn labelled_totals(table: &Table) -> Result<Vec<usize>> {
+pub fn labeled_totals(table: &Table) -> Result<Vec<usize>> {
     const FOOTER_ROWS: usize = 4;
     let mut totals = Vec::new();
     for (index, _) in table.files.iter().enumerate().filter(|(_, file)| has_footers(&file.format)) {

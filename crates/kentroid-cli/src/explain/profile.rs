@@ -71,7 +71,7 @@ impl Profile {
             }
         };
         let mut clusters: Vec<Cluster> = means.chunks(features.len()).zip(&fit.weights).map(cluster).collect();
-        labels.for_each(|labelled| clusters[labelled.cluster].rows += 1)?;
+        labels.for_each(|labeled| clusters[labeled.cluster].rows += 1)?;
         for ColumnMeans { feature, by_cluster, overall } in original_means(dataset, fit, labels, machine)? {
             let moving = clusters.iter_mut().zip(by_cluster).skip(clustering.fixed);
             moving.filter(|(_, mean)| mean.is_finite()).for_each(|(cluster, mean)| cluster.center[feature] = mean);
@@ -187,11 +187,11 @@ fn original_means(dataset: &Dataset, fit: &Fit, labels: &Labels, machine: &Machi
     }
     machine.try_map(scaled, |(feature, number, place)| {
         let (values, mut sums) = (&*plan.survey.values(place)?, vec![0.0; fit.weights.len()]);
-        labels.for_each(|labelled| {
-            let value = values[labelled.row];
+        labels.for_each(|labeled| {
+            let value = values[labeled.row];
             let is_missing = value.is_nan() || Some(value) == number.missing_code;
             let value = if is_missing { number.fill.unwrap_or(0.0) } else { value };
-            sums[labelled.cluster] += dataset.weight(labelled.used) * value;
+            sums[labeled.cluster] += dataset.weight(labeled.used) * value;
         })?;
         let overall = sums.iter().sum::<f64>() / fit.weights.iter().sum::<f64>();
         Ok(ColumnMeans {

@@ -71,9 +71,9 @@ fn sample(findings: &Findings) -> Result<Vec<Vec<usize>>> {
     let ranks = |rows: usize| spread_out(rows, (rows * MARKS).div_ceil(all).max(least)).peekable();
     let mut wanted: Vec<_> = clusters.iter().take(MARKS).map(|cluster| (0, ranks(cluster.rows))).collect();
     let mut rows = vec![Vec::new(); wanted.len()];
-    findings.labels.for_each(|labelled| {
-        if let Some((seen, ranks)) = wanted.get_mut(labelled.cluster) {
-            rows[labelled.cluster].extend(ranks.next_if_eq(seen).map(|_| labelled.used));
+    findings.labels.for_each(|labeled| {
+        if let Some((seen, ranks)) = wanted.get_mut(labeled.cluster) {
+            rows[labeled.cluster].extend(ranks.next_if_eq(seen).map(|_| labeled.used));
             *seen += 1;
         }
     })?;

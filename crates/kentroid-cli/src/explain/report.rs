@@ -14,7 +14,7 @@ use super::{Findings, Usage};
 use crate::dataset::categories::Categories;
 use crate::dataset::roles::Role;
 use crate::dataset::style::Holds;
-use crate::labels::Labelled;
+use crate::labels::Labeled;
 use crate::table::cell::Cell;
 use crate::text;
 
@@ -220,8 +220,8 @@ fn row_columns(findings: &Findings) -> Vec<usize> {
 }
 
 /// The rows nearest to each center, and the rows farthest from theirs.
-fn notable_rows(findings: &Findings) -> Result<(Vec<Labelled>, Vec<Labelled>)> {
-    fn keep(best: &mut Vec<Labelled>, most: usize, row: Labelled, beats: impl Fn(&Labelled) -> bool) {
+fn notable_rows(findings: &Findings) -> Result<(Vec<Labeled>, Vec<Labeled>)> {
+    fn keep(best: &mut Vec<Labeled>, most: usize, row: Labeled, beats: impl Fn(&Labeled) -> bool) {
         if best.len() < most || beats(&best[most - 1]) {
             best.insert(best.partition_point(|other| !beats(other)), row);
             best.truncate(most);
@@ -238,7 +238,7 @@ fn notable_rows(findings: &Findings) -> Result<(Vec<Labelled>, Vec<Labelled>)> {
     Ok((typical.concat(), outlying))
 }
 
-fn examples(findings: &Findings, rows: &[Labelled], columns: &[usize]) -> Result<Vec<Example>> {
+fn examples(findings: &Findings, rows: &[Labeled], columns: &[usize]) -> Result<Vec<Example>> {
     let table = &findings.dataset.input.table;
     // Long fractions are rounded; all else is shown as it was written.
     let show = |cell: Cell| match (cell.text(), cell.text().trim().parse::<f64>()) {
@@ -247,10 +247,10 @@ fn examples(findings: &Findings, rows: &[Labelled], columns: &[usize]) -> Result
         }
         (written, _) => text::short(&written, 30),
     };
-    let table_rows: Vec<usize> = rows.iter().map(|labelled| labelled.row).collect();
+    let table_rows: Vec<usize> = rows.iter().map(|labeled| labeled.row).collect();
     let cells =
         table.pick(&table_rows, |block, row| columns.iter().map(|&column| show(block.cell(row, column))).collect())?;
-    let example = |(&Labelled { row, cluster, distance, .. }, cells)| Example {
+    let example = |(&Labeled { row, cluster, distance, .. }, cells)| Example {
         marker: Marker::of(cluster),
         cluster,
         place: table.place(row),

@@ -48,7 +48,7 @@ fn rows_around_the_data() {
         ("trailing-columns", clean.replace('\n', ",,\n")),
         ("footnote", format!("{clean}Source: the shop\n")),
         ("totals", format!("{clean}Total,,1239,49230,-219.5\n")),
-        ("unlabelled-totals", format!("{clean},,1239,49230,-227\n")),
+        ("unlabeled-totals", format!("{clean},,1239,49230,-227\n")),
         (
             "r-row-names",
             format!(
