@@ -1,3 +1,7 @@
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -47,3 +51,27 @@ def test_errors_name_their_row(mapped):
         KMeans(2).fit(X).predict(on_disk)
     with pytest.raises(ValueError, match="size limits"):
         KMeans(2, size_max=2000).fit(on_disk)
+
+
+# What a container sees of its control group, in each version of Linux's interface.
+CONTAINERS = {
+    "v1": "mkdir memory; cd memory; echo $1 >memory.limit_in_bytes; echo 0 >memory.usage_in_bytes",
+    "v2": "echo $1 >memory.max; echo 0 >memory.current",
+}
+
+
+@pytest.mark.parametrize("version", CONTAINERS)
+def test_a_containers_limit_is_noticed(version, tmp_path):
+    """The limit is a mock, in a mount namespace of the test's own, so nothing enforces it."""
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mount -t tmpfs none /sys/fs/cgroup"
+    if not shutil.which("unshare") or subprocess.run([*private, mount]).returncode:
+        pytest.skip("this system grants no mount namespace")
+    script = (
+        f'{mount}; (cd /sys/fs/cgroup; {CONTAINERS[version]}; echo "anon 0\ntotal_rss 0" >memory.stat); shift; "$@"'
+    )
+    np.save(tmp_path / "rows.npy", np.tile(X, (10, 1)))
+    command = [sys.executable, "-m", "kentroid", "fit", tmp_path / "rows.npy", "-k", "6"]
+    for limit, is_streamed in [(4 << 20, True), (64 << 20, False)]:
+        summary = subprocess.check_output([*private, script, "sh", str(limit), *command], text=True)
+        assert ("Streamed the rows" in summary) == is_streamed

@@ -1,4 +1,4 @@
-"""K-means on a Dask array or data frame. It needs ``pip install kentroid[dask]``.
+"""K-means on a Dask array or data frame. It needs ``pip install "kentroid[dask]"``.
 
 Each pass is one small graph: a task for each block answers the library's request, and a tree of tasks merges the
 replies. Tasks keep nothing between passes, so Dask may run them anywhere, and again after losing a worker.
@@ -43,6 +43,7 @@ class KMeans(_kmeans.KMeans):
     where None is 1. Size limits are refused. Any other input is fitted in this process.
 
     >>> import dask.array as da
+    >>> from kentroid.dask import KMeans
     >>> X = da.from_array([[0, 0], [0, 1], [1, 0], [9, 9], [9, 8]], chunks=2)
     >>> KMeans(2).fit(X).labels_.compute().tolist()
     [0, 0, 0, 1, 1]

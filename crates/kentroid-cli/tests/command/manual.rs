@@ -62,6 +62,20 @@ fn help_has_examples_and_the_manual_has_every_option() {
     }
 }
 
+/// Most of their files are made up, so they may fail, but not as a bad command line.
+#[test]
+fn the_examples_in_the_help_are_valid_command_lines() {
+    let folder = Folder::new();
+    let helps = ["", "fit", "predict", "blobs", "palette"].map(|subcommand| folder.ok(&format!("{subcommand} --help")));
+    let examples = helps.iter().flat_map(|help| help.split_once("Example").unwrap().1.lines());
+    let commands = examples.flat_map(|line| line.trim().split("  ").next().unwrap().split(" | "));
+    let arguments: Vec<&str> = commands.filter_map(|command| command.strip_prefix("kentroid ")).collect();
+    assert!(arguments.len() >= 15);
+    for arguments in arguments {
+        assert!(matches!(folder.command(arguments).output().unwrap().status.code(), Some(0 | 1)), "{arguments}");
+    }
+}
+
 #[test]
 fn completions_know_the_options_and_their_values() {
     for shell in ["bash", "zsh", "fish"] {
