@@ -59,7 +59,7 @@ impl Extractor<'_> {
         Ok(match *coding {
             Coding::Number(_) => {
                 let mut values = vec![0.0; rows.range.len()];
-                self.input.numbers.read(rows, column, &mut values);
+                self.input.numbers.read(rows, column, &mut values).check(&self.input.table, column, self.totals)?;
                 Values::Numbers(values.into())
             }
             Coding::Categories { .. } => Values::Text(rows.column(column).map(|cell| cell.text().into()).collect()),

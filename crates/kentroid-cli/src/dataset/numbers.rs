@@ -27,8 +27,8 @@ pub struct Marks {
     /// Whether any had leading zeros or more digits than a float holds.
     pub codes: bool,
     /// The first row with a percent sign, and the first with a number other than zero without one.
-    pub percent: Option<usize>,
-    pub plain: Option<usize>,
+    percent: Option<usize>,
+    plain: Option<usize>,
 }
 
 impl Marks {
@@ -38,6 +38,17 @@ impl Marks {
             percent: self.percent.or(later.percent),
             plain: self.plain.or(later.plain),
         }
+    }
+
+    /// Fails if only some numbers have a percent sign, since `7` beside `5%` may mean 7% or 700%.
+    pub fn check(self, table: &Table, column: usize, totals: &[usize]) -> Result<()> {
+        if let (Some(percent), Some(plain)) = (self.percent, self.plain.filter(|row| !totals.contains(row))) {
+            let (name, percent, plain) = (text::quoted(&table.names[column]), table.place(percent), table.place(plain));
+            bail!(
+                "the column {name} has a percent sign on {percent} but none on {plain}; write all its numbers one way"
+            );
+        }
+        Ok(())
     }
 }
 

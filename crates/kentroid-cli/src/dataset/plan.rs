@@ -43,6 +43,9 @@ impl Plan {
             numeric.extend(Some(place).filter(|_| roles[place] == Role::Measurement));
         }
         let survey = Survey::new(&input.table, &input.numbers, numeric, machine)?;
+        for &place in places.iter().filter(|&&place| roles[place] == Role::Measurement) {
+            survey.marks(place).check(&input.table, place, &survey.totals)?;
+        }
         Ok(Self { roles, preparation, places, weight, survey })
     }
 
@@ -186,14 +189,7 @@ impl Plan {
         let (table, values, marks) = (&input.table, &*self.survey.values(column)?, self.survey.marks(column));
         let name = text::quoted(&table.names[column]);
         ensure!(distinct_values(values, 1) > 0, "the column {name} is empty; leave it out");
-        if let (Some(percent), Some(plain)) =
-            (marks.percent, marks.plain.filter(|row| !self.survey.totals.contains(row)))
-        {
-            let (percent, plain) = (table.place(percent), table.place(plain));
-            bail!(
-                "the column {name} has a percent sign on {percent} but none on {plain}; write all its numbers one way"
-            );
-        }
+        marks.check(table, column, &self.survey.totals)?;
         check_size(table, column, 0, values, 1)
     }
 

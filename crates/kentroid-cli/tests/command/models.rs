@@ -92,3 +92,13 @@ fn fixed_centers_are_in_the_original_units() {
     assert!((center[0] - 20.0).abs() < 1e-9 && (center[1] - 1000.0).abs() < 1e-9, "{center:?}");
     assert_eq!(result["sizes"], json!([10, 10, 10]));
 }
+
+#[test]
+fn a_forgotten_percent_sign_is_refused_in_new_rows_too() {
+    let folder = Folder::with("a.csv", "rate,x\n5%,1\n7%,4\n9%,2\n");
+    folder.ok("fit a.csv -k 2 --model m");
+    folder.write("b.csv", "rate,x\n5%,1\n7,4\n");
+    for args in ["predict m b.csv", "fit b.csv --init m"] {
+        folder.fails(args, &["percent sign on line 2", "none on line 3"]);
+    }
+}
