@@ -8,9 +8,9 @@ from collections.abc import Callable
 SETTLE_SECONDS = 0.1
 
 
-def median_seconds(call: Callable[[], object], budget: float) -> float:
+def median_seconds(call: Callable[[], object], budget: float, settle: bool = True) -> float:
     """The median time of the calls that fit in `budget` seconds. The first is a warm-up, unless it is the only one."""
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(SETTLE_SECONDS if settle else 0)
     times, end = [], time.perf_counter() + budget
     while not times or time.perf_counter() < end:
         began = time.perf_counter()
