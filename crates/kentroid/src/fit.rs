@@ -278,7 +278,7 @@ pub(crate) fn original_labels(
     centers: &Centers,
     ctx: Context,
 ) -> Result<Vec<u32>> {
-    data.original_labels(labels).map_or_else(|| assign::once(points, centers, ctx), Ok)
+    data.original_labels(labels, ctx)?.map_or_else(|| assign::once(points, centers, ctx), Ok)
 }
 
 /// The numbers of the `k` rows that greedy k-means++ starts from, with the best of `trials`

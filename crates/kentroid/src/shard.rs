@@ -10,6 +10,9 @@ use crate::{Centers, Points, Result};
 use std::cmp::Ordering;
 use std::ops::Range;
 
+/// Labels that one task copies.
+const COPY: usize = 1 << 16;
+
 /// Some rows, and whatever is remembered about them.
 pub(crate) trait Shard {
     /// Labels each row with its nearest center.
@@ -122,7 +125,7 @@ pub(crate) struct Memory<'a> {
     /// The labels that the totals stand for.
     counted: Vec<u32>,
     totals: Totals,
-    /// In a shard that only labels, each row's squared distance when inertia was last measured.
+    /// Each row's squared distance when inertia was last measured, if the shard was made [`for_labels`](Self::for_labels).
     pub distances: Option<Vec<f64>>,
     ctx: Context<'a>,
 }
@@ -136,25 +139,24 @@ impl<'a> Memory<'a> {
 
     /// A shard for finishing centers that will not move: it adds up weights, but no rows.
     pub fn for_labels(data: &'a Dataset, k: usize, ctx: Context<'a>) -> Self {
-        let assign = Strategy::pick(data.points(), k, data.tree.is_some()).prepare_briefly(data);
-        Self {
-            totals: Totals::new(&data.survey, k, 0),
-            distances: Some(Vec::new()),
-            ..Self::with(data, k, assign, ctx)
-        }
+        let assign = Strategy::pick_briefly(data.points(), k, data.tree.is_some()).prepare_briefly(data);
+        Self::of(data, assign, Totals::new(&data.survey, k, 0), Some(Vec::new()), ctx)
     }
 
     pub fn with(data: &'a Dataset, k: usize, assign: Box<dyn Assign + 'a>, ctx: Context<'a>) -> Self {
+        Self::of(data, assign, Totals::new(&data.survey, k, data.points().cols()), None, ctx)
+    }
+
+    fn of(
+        data: &'a Dataset,
+        assign: Box<dyn Assign + 'a>,
+        totals: Totals,
+        distances: Option<Vec<f64>>,
+        ctx: Context<'a>,
+    ) -> Self {
         let points = data.points();
-        Self {
-            points,
-            assign,
-            labels: vec![0; points.rows()],
-            counted: vec![UNLABELED; points.rows()],
-            totals: Totals::new(&data.survey, k, points.cols()),
-            distances: None,
-            ctx,
-        }
+        let (labels, counted) = (vec![0; points.rows()], vec![UNLABELED; points.rows()]);
+        Self { points, assign, labels, counted, totals, distances, ctx }
     }
 }
 
@@ -162,8 +164,12 @@ impl Shard for Memory<'_> {
     fn step(&mut self, centers: &Centers) -> Result<()> {
         self.assign.assign(centers, &mut self.labels, self.ctx)?;
         self.totals.update(self.points, &self.counted, &self.labels, self.ctx)?;
-        self.counted.copy_from_slice(&self.labels);
-        Ok(())
+        let parts = self.counted.chunks_mut(COPY).zip(self.labels.chunks(COPY));
+        let copy = |(counted, labels): (&mut [u32], &[u32])| {
+            counted.copy_from_slice(labels);
+            Ok(())
+        };
+        self.ctx.for_work(self.labels.len() / 2).map(parts, copy).map(drop)
     }
 
     fn totals(&self) -> &Totals {

@@ -7,18 +7,20 @@
 //!
 //! Memory: 4 bytes a row for each group, capped by widening the groups.
 
-use super::sweep::{Bounds, Close, Scratch, Sweep};
+use super::close::Close;
+use super::drift::Drift;
+use super::sweep::{Bounds, Scratch, Sweep};
 use super::{Assign, grouping};
 use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::dataset::CodeBook;
-use crate::kernel::codes::FAR;
-use crate::kernel::exact;
-use crate::kernel::panel::{LANES, Panels};
+use crate::kernel::panel::{Coded, LANES};
+use crate::kernel::sketch;
 use crate::{Centers, Points, Result};
+use std::sync::atomic::AtomicBool;
 
 /// Lower bounds may take this much memory, and [`ROW_GROUPS`] floats a row.
-const BOUND_BYTES: usize = 112 << 20;
+const BOUND_BYTES: usize = 96 << 20;
 const ROW_GROUPS: usize = 4;
 /// A group has at least this many coordinates: with fewer, its bound costs more than its scores.
 const GROUP_COORDINATES: usize = 256;
@@ -27,36 +29,46 @@ const GROUP_COORDINATES: usize = 256;
 const ONE_GROUP_COST: usize = 5000;
 /// With one group, rows across the lanes are the faster kernel up to this many columns.
 const ACROSS_COLS: usize = 96;
+/// Sketches pay from this many centers and rows.
+const SKETCH_CENTERS: usize = 192;
+const SKETCH_ROWS: usize = 256;
+/// A single pass with sketches has up to this many groups, so that a block's bounds stay in cache.
+const BRIEF_GROUPS: usize = 64;
+/// It keeps the bounds of up to this many rows, for a mini-batch is labeled twice.
+const BRIEF_ROWS: usize = 4096;
 
-/// The centers as a sweep needs them.
+/// How the centers are grouped.
 pub(super) struct Layout {
-    pub panels: Panels,
     /// Panels in a group.
     pub width: usize,
     pub groups: usize,
     /// Whether the one group is scored with rows across the lanes.
     pub across: bool,
+    sketched: bool,
     /// The center in each slot.
     pub order: Vec<u32>,
     /// The group of each center.
     pub group_of: Vec<u32>,
-    /// How far each center has moved since the last sweep, and the most in each group.
-    pub drift: Vec<f32>,
-    pub group_drift: Vec<f32>,
 }
 
 impl Layout {
-    fn new(centers: &Centers, width: usize, ctx: Context) -> Self {
-        let (k, run) = (centers.k(), width * LANES);
+    fn new(points: Points, centers: &Centers, brief: bool, ctx: Context) -> Self {
+        let (rows, cols, k) = (points.rows(), centers.cols(), centers.k());
+        let sketched = sketch::pay(ctx.level, cols) && k >= SKETCH_CENTERS && rows >= SKETCH_ROWS;
+        let (most_groups, coordinates) = match brief {
+            true if sketched => (BRIEF_GROUPS, 16 * GROUP_COORDINATES),
+            false if k * (cols + 8) > ONE_GROUP_COST => (ROW_GROUPS + BOUND_BYTES / (4 * rows), GROUP_COORDINATES),
+            _ => (1, 0),
+        };
+        let width = k.div_ceil(LANES * most_groups).max(coordinates / (LANES * cols));
+        let run = width * LANES;
         let mut layout = Self {
-            panels: Panels::new(k, centers.cols()),
             width,
             groups: k.div_ceil(run),
-            across: k <= run && centers.cols() <= ACROSS_COLS,
-            order: grouping::near_runs(ctx.level, centers, run),
+            across: k <= run && cols <= ACROSS_COLS,
+            sketched,
+            order: grouping::near_runs(ctx.level, centers, run, if brief { 0 } else { rows }),
             group_of: vec![0; k],
-            drift: vec![0.0; k],
-            group_drift: vec![0.0; k.div_ceil(run)],
         };
         layout.index();
         layout
@@ -68,28 +80,14 @@ impl Layout {
         }
     }
 
-    fn code(&mut self, book: &CodeBook, centers: &Centers, ctx: Context) {
-        self.panels.fill(ctx.level, &book.frame, centers, self.order.iter().map(|&center| center as usize));
-    }
-
-    fn measure_drift(&mut self, book: &CodeBook, before: &Centers, after: &Centers, ctx: Context) {
-        self.group_drift.fill(0.0);
-        for (center, (before, after)) in before.iter().zip(after.iter()).enumerate() {
-            let moved = exact::between(ctx.level, before, after).sqrt() * book.frame.unit;
-            self.drift[center] = (moved as f32 * 1.000_001).min(FAR);
-            let most = &mut self.group_drift[self.group_of[center] as usize];
-            *most = most.max(self.drift[center]);
-        }
-    }
-
     pub fn panels_of(&self, group: usize) -> std::ops::Range<usize> {
-        group * self.width..self.panels.len().min((group + 1) * self.width)
+        group * self.width..self.order.len().div_ceil(LANES).min((group + 1) * self.width)
     }
 }
 
 struct State {
     layout: Layout,
-    centers: Centers,
+    drift: Drift,
     /// For each block, its upper bounds and then each group's lower bounds. Zeros rule nothing out.
     bounds: Buffer<f32>,
 }
@@ -99,7 +97,7 @@ pub(super) struct Groups<'a> {
     book: &'a CodeBook,
     /// Centers within this many times a row's squared distance are listed as its rivals.
     reach: f64,
-    /// Only a pass or two will be made, so bounds for groups would not pay.
+    /// Only a pass or two will be made, so little is set up, and bounds may not outlast their block.
     brief: bool,
     state: Option<State>,
     /// Whether the last sweep met a tie.
@@ -111,38 +109,39 @@ impl<'a> Groups<'a> {
         Self { points, book, reach, brief: false, state: None, tied: true }
     }
 
-    pub fn briefly(self) -> Self {
-        Self { brief: true, ..self }
-    }
-
-    fn start(&self, centers: &Centers, ctx: Context) -> State {
-        let rows = self.points.rows().next_multiple_of(self.book.block);
-        let most_groups = ROW_GROUPS + BOUND_BYTES / (4 * rows);
-        let (k, cols) = (centers.k(), centers.cols());
-        let most_groups = if k * (cols + 8) <= ONE_GROUP_COST || self.brief { 1 } else { most_groups };
-        let width = k.div_ceil(LANES * most_groups).max(GROUP_COORDINATES / (LANES * cols));
-        let layout = Layout::new(centers, width, ctx);
-        State { bounds: Buffer::zeroed(rows * (layout.groups + 1)), layout, centers: centers.clone() }
+    pub fn brief(points: Points<'a>, book: &'a CodeBook) -> Self {
+        Self { brief: true, ..Self::new(points, book, 1.0) }
     }
 
     /// Labels the rows, and tells what close calls each block met.
     pub fn sweep(&mut self, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<Vec<Close>> {
-        let (points, book) = (self.points, self.book);
-        let state = self.state.take().unwrap_or_else(|| self.start(centers, ctx));
-        let State { layout, centers: last, bounds } = self.state.insert(state);
-        layout.measure_drift(book, last, centers, ctx);
-        layout.code(book, centers, ctx);
-        last.as_mut_slice().copy_from_slice(centers.as_slice());
+        let Self { points, book, reach, brief, .. } = *self;
+        let State { layout, drift, bounds } = self.state.get_or_insert_with(|| {
+            let layout = Layout::new(points, centers, brief, ctx);
+            let kept = !brief || points.rows() <= BRIEF_ROWS;
+            let rows = if kept { points.rows().next_multiple_of(book.block) } else { 0 };
+            let bounds = Buffer::zeroed(rows * (layout.groups + 1));
+            State { drift: Drift::new(centers, rows, layout.groups), layout, bounds }
+        });
+        if !bounds.is_empty() {
+            drift.advance(centers, layout.order.chunks(layout.width * LANES), book.frame.unit, ctx)?;
+        }
+        let coded = &Coded::new(&book.frame, centers, &layout.order, layout.sketched, ctx)?;
 
-        let ctx = ctx.for_work(points.values.len() * layout.panels.len());
-        let sweep = Sweep { points, book, layout, centers, reach: self.reach, ctx };
-        let blocks = points.ranges(book.block).zip(labels.chunks_mut(book.block));
-        let blocks = blocks.zip(bounds.chunks_mut(book.block * (layout.groups + 1)));
-        ctx.map_with(
-            blocks,
-            || Scratch::new(book, layout),
-            |scratch, ((rows, labels), bounds)| sweep.run(rows, labels, Bounds::new(bounds, book.block), scratch),
-        )
+        let (ctx, too_coarse) = (ctx.for_work(points.values.len() * coded.panels.len()), &AtomicBool::new(false));
+        let sweep = Sweep { points, book, layout, centers, coded, drift, too_coarse, reach, ctx };
+        let floats = book.block * (layout.groups + 1);
+        let mut kept = bounds.chunks_mut(floats);
+        let blocks = points.ranges(book.block).zip(labels.chunks_mut(book.block)).map(|block| (block, kept.next()));
+        let scratch = || (Scratch::new(book, layout), Vec::new());
+        ctx.map_with(blocks, scratch, |(scratch, zeros), ((rows, labels), kept)| {
+            let bounds = kept.unwrap_or_else(|| {
+                zeros.clear();
+                zeros.resize(floats, 0.0);
+                zeros
+            });
+            sweep.run(rows, labels, Bounds::new(bounds, book.block), scratch)
+        })
     }
 }
 
@@ -153,26 +152,12 @@ impl Assign for Groups<'_> {
     }
 
     fn renumber(&mut self, order: &[u32]) -> bool {
-        if let Some(State { layout, centers, .. }) = &mut self.state {
+        if let Some(State { layout, drift, .. }) = &mut self.state {
             let new = crate::shard::inverse(order);
             layout.order.iter_mut().for_each(|center| *center = new[*center as usize]);
             layout.index();
-            *centers = centers.select(order);
+            drift.renumber(order);
         }
         !self.tied
     }
-}
-
-/// A single pass: one group, and bounds that last for one block.
-pub(super) fn once(points: Points, book: &CodeBook, centers: &Centers, labels: &mut [u32], ctx: Context) -> Result<()> {
-    let layout = &mut Layout::new(centers, centers.k().div_ceil(LANES), ctx);
-    layout.code(book, centers, ctx);
-    let sweep = Sweep { points, book, layout, centers, reach: 1.0, ctx };
-    let scratch = || (Scratch::new(book, layout), vec![0.0; 2 * book.block]);
-    let blocks = points.ranges(book.block).zip(labels.chunks_mut(book.block));
-    ctx.map_with(blocks, scratch, |(scratch, bounds), (rows, labels)| {
-        bounds.fill(0.0);
-        sweep.run(rows, labels, Bounds::new(bounds, book.block), scratch)
-    })
-    .map(drop)
 }

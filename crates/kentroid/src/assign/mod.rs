@@ -1,6 +1,8 @@
 //! Ways to find each row's nearest center, and the rule that picks one. All give the same labels.
 
 mod blocks;
+mod close;
+mod drift;
 mod grouping;
 mod groups;
 mod rivals;
@@ -45,6 +47,9 @@ pub(crate) enum Strategy {
 
 /// Narrow rows are scanned faster than they are filtered up to this many coordinates of centers.
 const SCAN_COORDINATES: usize = 128;
+/// Over many passes bounds beat a scan from fewer, given enough rows to pay for their set-up.
+const BOUND_COORDINATES: usize = 32;
+const BOUND_ROWS: usize = 8192;
 /// Up to this many multiply-adds, a scan ends before the filter is set up.
 const SCAN_WORK: usize = 1 << 15;
 /// Coding the centers costs about as much as scanning this many rows.
@@ -53,7 +58,17 @@ const SCAN_ROWS: usize = 12;
 const ONCE_TREE_CENTERS: usize = 128;
 
 impl Strategy {
+    /// The fastest for many passes.
     pub fn pick(points: Points, k: usize, has_tree: bool) -> Self {
+        let bounded = !points.is_sparse() && points.rows() >= BOUND_ROWS && k * points.cols() > BOUND_COORDINATES;
+        match Self::pick_briefly(points, k, has_tree) {
+            Self::Scan if bounded && k > 1 && points.cols() < NARROW => Self::Groups,
+            strategy => strategy,
+        }
+    }
+
+    /// The fastest for a pass or two.
+    pub fn pick_briefly(points: Points, k: usize, has_tree: bool) -> Self {
         let (rows, cols) = (points.rows(), points.cols());
         let small = rows <= SCAN_ROWS || rows.saturating_mul(k * cols) <= SCAN_WORK || k == 1;
         let narrow = Tile::suits(points) && cols < NARROW && k * cols <= SCAN_COORDINATES;
@@ -81,7 +96,7 @@ impl Strategy {
         let points = data.points();
         match (self, &data.tree) {
             (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
-            (Self::Groups, _) => Box::new(Groups::new(points, data.book_at_hand(), 1.0).briefly()),
+            (Self::Groups, _) => Box::new(Groups::brief(points, data.book_at_hand())),
             (Self::Sparse, _) => Box::new(Sparse::new(points)),
             _ => Box::new(Scan { points }),
         }
@@ -96,11 +111,11 @@ pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Resul
         let data = Dataset::arranged(points, Survey::of(points, ctx)?, k, ctx)?;
         let mut labels = vec![0; data.points().rows()];
         Strategy::Blocks.prepare(&data, ctx)?.assign(centers, &mut labels, ctx)?;
-        return data.original_labels(labels).ok_or(Error::Overflow);
+        return data.original_labels(labels, ctx)?.ok_or(Error::Overflow);
     }
     let mut labels = vec![0; points.rows()];
-    let done = match Strategy::pick(points, k, false) {
-        Strategy::Groups => groups::once(points, &CodeBook::transient(points), centers, &mut labels, ctx),
+    let done = match Strategy::pick_briefly(points, k, false) {
+        Strategy::Groups => Groups::brief(points, &CodeBook::transient(points)).assign(centers, &mut labels, ctx),
         Strategy::Sparse => Sparse::new(points).assign(centers, &mut labels, ctx),
         _ => Scan { points }.assign(centers, &mut labels, ctx),
     };

@@ -51,7 +51,7 @@ impl<'a> Rivals<'a> {
                     let limit = self.reach * least[lane];
                     measured.clear();
                     measured.extend(distances.iter().map(|to| to[lane]).zip(0..).filter(|near| near.0 <= limit));
-                    *label = nearest_and_rivals(rows.start + 8 * vector + lane, &measured, self.reach, &mut rivals).1;
+                    *label = nearest_and_rivals(rows.start + 8 * vector + lane, &measured, self.reach, &mut rivals);
                 }
             }
         });
@@ -61,14 +61,9 @@ impl<'a> Rivals<'a> {
 
 /// Of a row's squared distances to centers in rising order, returns the least and lists its rivals.
 #[inline]
-pub(super) fn nearest_and_rivals(
-    row: usize,
-    measured: &[(f64, u32)],
-    reach: f64,
-    rivals: &mut Vec<Rival>,
-) -> (f64, u32) {
+fn nearest_and_rivals(row: usize, measured: &[(f64, u32)], reach: f64, rivals: &mut Vec<Rival>) -> u32 {
     let nearest = measured.iter().fold((f64::INFINITY, 0), |best, &next| if next.0 < best.0 { next } else { best });
     let within = measured.iter().filter(|&&(distance, center)| distance < reach * nearest.0 && center != nearest.1);
     rivals.extend(within.map(|&(_, center)| Rival { row: row as u32, center }));
-    nearest
+    nearest.1
 }

@@ -4,34 +4,37 @@
 //! 2. Score the others against their own group, which tightens the upper bound.
 //! 3. Score them against each other group whose bound still fails.
 //! 4. Move those that met a lower score to that group.
-//! 5. Where the filter cannot tell the best from the rest, decide by exact distances.
+//! 5. Where the filter cannot tell the best from the rest, decide by exact distances ([`close`](super::close)).
 //!
+//! If there is much to score, steps 3 and 4 are first taken with sketches, which leave little for the codes.
 //! Bounds are handled 16 rows at a time, and scores 16 centers at a time.
 
+use super::close::{Calls, Close};
+use super::drift::{Drift, NUDGE, fresh};
 use super::groups::Layout;
-use super::rivals::{Rival, nearest_and_rivals};
 use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch};
 use crate::kernel::codes::{Codes, FAR, Margin};
 use crate::kernel::list::{RowList, gather, scatter};
-use crate::kernel::panel::{BATCH, LANES, Line, Listed, Ranking, VACANT};
-use crate::kernel::{dispatch, exact, prefetch};
-use crate::points::typed;
-use crate::{Centers, Error, Points, Result};
+use crate::kernel::panel::{BATCH, Coded, LANES, Line, Listed, Panels, Ranking, VACANT};
+use crate::kernel::sketch::Sketches;
+use crate::kernel::{Level, dispatch};
+use crate::{Centers, Points, Result};
 use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Covers the rounding of one addition to a bound.
-const NUDGE: f32 = 1.0 / (1 << 22) as f32;
+/// Sketching a row pays if it is to be scored against this many panels.
+const SKETCH_PANELS: usize = 6;
 
 /// One value for each row of a block, in vectors.
 type Column<T> = Vec<[T; LANES]>;
 
 /// One block's bounds.
 pub(super) struct Bounds<'a> {
-    upper: &'a mut [[f32; LANES]],
+    pub upper: &'a mut [[f32; LANES]],
     /// Group after group.
-    lower: &'a mut [[f32; LANES]],
+    pub lower: &'a mut [[f32; LANES]],
 }
 
 impl<'a> Bounds<'a> {
@@ -41,7 +44,7 @@ impl<'a> Bounds<'a> {
     }
 
     #[inline(always)]
-    fn lower_at(&mut self, group: u32, row: usize) -> &mut f32 {
+    pub fn lower_at(&mut self, group: u32, row: usize) -> &mut f32 {
         &mut self.lower.as_flattened_mut()[group as usize * self.upper.len() * LANES + row]
     }
 }
@@ -49,22 +52,24 @@ impl<'a> Bounds<'a> {
 /// What a thread reuses from block to block.
 pub(super) struct Scratch {
     codes: CodeScratch,
+    sketches: Sketches,
+    calls: Calls,
     work: Work,
 }
 
-struct Work {
+pub(super) struct Work {
     /// The rows of the step at hand, and for each vector a bit for each of them.
-    list: RowList,
+    pub list: RowList,
     listed: Vec<u16>,
     /// For each vector, a bit for each row that is not settled yet.
-    open: Vec<u16>,
+    pub open: Vec<u16>,
     /// The row's own group, and a lower bound on the distance to its own center.
-    group: Column<u32>,
+    pub group: Column<u32>,
     own_lower: Column<f32>,
-    /// The row's least lower bound, and the group that has it.
+    /// The row's lowest score in another group, and that group.
     floor: Column<f32>,
     floor_group: Column<u32>,
-    spare: Column<f32>,
+    pub spare: Column<f32>,
     /// The listed rows by their own groups, each in whole batches, and where each group ends.
     sorted: Vec<u16>,
     ends: Vec<usize>,
@@ -75,8 +80,6 @@ struct Work {
     centers: Column<u32>,
     lengths: Column<f32>,
     tile: Vec<Line>,
-    /// Rows and the centers that may be nearest to them.
-    pairs: Vec<(u16, u32)>,
 }
 
 impl Scratch {
@@ -100,9 +103,8 @@ impl Scratch {
             centers: numbers(padded),
             lengths: floats(padded),
             tile: bytemuck::zeroed_vec(if layout.across { book.frame.stride() / 2 } else { 0 }),
-            pairs: Vec::new(),
         };
-        Self { codes: book.scratch(), work }
+        Self { codes: book.scratch(), sketches: Sketches::default(), calls: Calls::default(), work }
     }
 }
 
@@ -113,16 +115,13 @@ pub(super) struct Sweep<'a> {
     pub book: &'a CodeBook,
     pub layout: &'a Layout,
     pub centers: &'a Centers,
+    pub coded: &'a Coded,
+    pub drift: &'a Drift,
+    /// Set once sketches have proved too coarse for these rows and centers.
+    pub too_coarse: &'a AtomicBool,
     /// Upper bounds are stretched to cover this many times the squared distance.
     pub reach: f64,
     pub ctx: Context<'a>,
-}
-
-/// What the exact distances of a block's close calls showed.
-#[derive(Default)]
-pub(super) struct Close {
-    pub tied: bool,
-    pub rivals: Vec<Rival>,
 }
 
 impl Sweep<'_> {
@@ -135,63 +134,49 @@ impl Sweep<'_> {
     ) -> Result<Close> {
         let (level, work) = (self.ctx.level, &mut scratch.work);
         let stretch = self.reach.sqrt() as f32 * (1.0 + NUDGE);
-        dispatch!(level, simd => loosen(simd, self.layout, stretch, labels, &mut bounds, work));
+        dispatch!(level, simd => loosen(simd, self.drift, stretch, labels, &mut bounds, work));
         if work.list.is_empty() {
             return Ok(Close::default());
         }
         let codes = self.book.codes(level, self.points, rows.clone(), &mut scratch.codes);
         let margin = self.book.frame.margin();
-        let block = &mut Block { layout: self.layout, margin, stretch, codes, labels, bounds, work };
+        let block = &mut Block { layout: self.layout, coded: self.coded, margin, stretch, codes, labels, bounds, work };
         block.look_up_groups();
-        dispatch!(level, simd => block.score_own_groups(simd, self.book.is_stored()));
+        block.score_own_groups(level, self.book.is_stored());
         if self.layout.groups > 1 {
-            dispatch!(level, simd => block.score_other_groups(simd));
-            dispatch!(level, simd => block.move_to_nearer_groups(simd));
-            dispatch!(level, simd => block.score_own_groups(simd, false));
+            let sketched = self.score_sketches(block, &mut scratch.sketches);
+            let scored = dispatch!(level, simd => block.score_other_groups(simd, &self.coded.panels, codes, &[]));
+            block.move_to_nearer_groups(level, codes);
+            if sketched.is_some_and(|sketched| 3 * scored > sketched) {
+                self.too_coarse.store(true, Relaxed);
+            }
         }
-        dispatch!(level, simd => block.find_close_pairs(simd));
-        self.decide(rows.start, block)
+        self.decide(rows.start, block, &mut scratch.calls)
     }
 
-    /// Step 5: gives each close row the nearest of the centers paired with it.
-    fn decide(&self, offset: usize, block: &mut Block) -> Result<Close> {
-        let Block { labels, bounds, work, .. } = block;
-        work.pairs.sort_unstable();
-        let (mut close, mut measured) = (Close::default(), Vec::new());
-        let mut rows = work.pairs.chunk_by(|a, b| a.0 == b.0).peekable();
-        while let Some(pairs) = rows.next() {
-            if let Some(next) = rows.peek() {
-                typed!(self.points.row(offset + usize::from(next[0].0)).values, values => prefetch(values));
-            }
-            let row = usize::from(pairs[0].0);
-            measured.clear();
-            for &(_, center) in pairs {
-                measured.push((
-                    exact::to_center(self.ctx.level, self.points.row(offset + row), self.centers, center as usize),
-                    center,
-                ));
-            }
-            let (distance, nearest) = nearest_and_rivals(offset + row, &measured, self.reach, &mut close.rivals);
-            if !distance.is_finite() {
-                return Err(Error::Overflow);
-            }
-            close.tied |= measured.iter().any(|&other| other.0 == distance && other.1 != nearest);
-            if std::mem::replace(&mut labels[row], nearest) != nearest {
-                // The center with the best score is now one of the others.
-                *bounds.lower_at(work.group.as_flattened()[row], row) = work.own_lower.as_flattened()[row];
-            }
+    /// Steps 3 and 4 with sketches, if they pay. Returns the number of scored rows and groups.
+    fn score_sketches(&self, block: &mut Block, sketches: &mut Sketches) -> Option<usize> {
+        let (level, panels) =
+            (self.ctx.level, self.coded.sketches.as_ref().filter(|_| !self.too_coarse.load(Relaxed))?);
+        let failures = dispatch!(level, simd => block.count_failures(simd));
+        if failures * self.layout.width < SKETCH_PANELS * block.work.list.as_slice().len() {
+            return None;
         }
-        Ok(close)
+        sketches.draw(level, block.codes, block.work.list.as_slice());
+        let scored =
+            dispatch!(level, simd => block.score_other_groups(simd, panels, sketches.codes(), &sketches.errors));
+        block.move_to_nearer_groups(level, sketches.codes());
+        Some(scored)
     }
 }
 
 #[inline(always)]
-fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> f32x16<S> {
+pub(super) fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> f32x16<S> {
     f32x16::load_array_ref(simd, values)
 }
 
 #[inline(always)]
-fn bits<S: Simd>(mask: mask32x16<S>) -> u16 {
+pub(super) fn bits<S: Simd>(mask: mask32x16<S>) -> u16 {
     mask.to_bitmask() as u16
 }
 
@@ -202,18 +187,20 @@ fn batched<T>(column: &mut Column<T>) -> &mut [[T; BATCH]] {
 
 /// Step 1.
 #[inline(always)]
-fn loosen<S: Simd>(simd: S, layout: &Layout, stretch: f32, labels: &[u32], bounds: &mut Bounds, work: &mut Work) {
-    gather(&layout.drift, labels, work.spare.as_flattened_mut());
+fn loosen<S: Simd>(simd: S, drift: &Drift, stretch: f32, labels: &[u32], bounds: &mut Bounds, work: &mut Work) {
+    gather(&drift.steps, labels, work.spare.as_flattened_mut());
     // Lanes past the last row never fail.
     bounds.upper.as_flattened_mut()[labels.len()..].fill(-1.0);
     work.spare.as_flattened_mut()[labels.len()..].fill(0.0);
     let floor = &mut work.floor[..];
     floor.fill([FAR; LANES]);
-    for (lower, &drift) in bounds.lower.chunks_exact_mut(floor.len()).zip(&layout.group_drift) {
+    for (lower, drift) in bounds.lower.chunks_exact_mut(floor.len()).zip(&drift.groups) {
+        // A copy stays in registers.
+        let drift = drift.clone();
         for (lower, floor) in lower.iter_mut().zip(floor.iter_mut()) {
             let mut bound = load(simd, lower);
-            if drift > 0.0 {
-                bound = bound.mul_sub(1.0 - NUDGE, drift).max(0.0);
+            if drift.stirred {
+                bound = drift.loosen(bound);
                 bound.store_array(lower);
             }
             bound.min(load(simd, floor)).store_array(floor);
@@ -258,14 +245,15 @@ impl Work {
     }
 }
 
-struct Block<'a> {
-    layout: &'a Layout,
-    margin: Margin,
-    stretch: f32,
-    codes: Codes<'a>,
-    labels: &'a mut [u32],
-    bounds: Bounds<'a>,
-    work: &'a mut Work,
+pub(super) struct Block<'a> {
+    pub layout: &'a Layout,
+    pub coded: &'a Coded,
+    pub margin: Margin,
+    pub stretch: f32,
+    pub codes: Codes<'a>,
+    pub labels: &'a mut [u32],
+    pub bounds: Bounds<'a>,
+    pub work: &'a mut Work,
 }
 
 impl Block<'_> {
@@ -276,8 +264,13 @@ impl Block<'_> {
     }
 
     /// Step 2: labels each listed row with the best center of its group, and sets its bounds there.
+    fn score_own_groups(&mut self, level: Level, fetch: bool) {
+        dispatch!(level, simd => self.score_own_groups_with(simd, fetch));
+    }
+
     #[inline(always)]
-    fn score_own_groups<S: Simd>(&mut self, simd: S, fetch: bool) {
+    fn score_own_groups_with<S: Simd>(&mut self, simd: S, fetch: bool) {
+        let panels = &self.coded.panels;
         let (layout, codes, margin, work) = (self.layout, self.codes, self.margin, &mut *self.work);
         work.sort_by_group();
         let mut done = 0;
@@ -294,11 +287,11 @@ impl Block<'_> {
                 match layout.across {
                     true => simd.vectorize(
                         #[inline(always)]
-                        || layout.panels.two_lowest_across(simd, rows, &mut work.tile, out),
+                        || panels.two_lowest_across(simd, rows, &mut work.tile, out),
                     ),
                     false => simd.vectorize(
                         #[inline(always)]
-                        || layout.panels.two_lowest(simd, layout.panels_of(group), rows, out),
+                        || panels.two_lowest(simd, layout.panels_of(group), rows, out),
                     ),
                 }
             }
@@ -311,8 +304,8 @@ impl Block<'_> {
         {
             let (score, length) = (load(simd, best), load(simd, lengths));
             (margin.upper(score, length) * self.stretch).store_array(lengths);
-            margin.lower(score, length).store_array(best);
-            margin.lower(load(simd, next), length).store_array(next);
+            fresh(margin.lower(score, length)).store_array(best);
+            fresh(margin.lower(load(simd, next), length)).store_array(next);
         }
         gather(&layout.order, &work.slots.as_flattened()[..done], work.centers.as_flattened_mut());
         scatter(work.centers.as_flattened(), rows, self.labels);
@@ -325,15 +318,33 @@ impl Block<'_> {
         }
     }
 
-    /// Step 3.
+    /// How many lower bounds are not above their row's upper bound.
     #[inline(always)]
-    fn score_other_groups<S: Simd>(&mut self, simd: S) {
-        let (layout, codes, margin, work) = (self.layout, self.codes, self.margin, &mut *self.work);
+    fn count_failures<S: Simd>(&self, simd: S) -> usize {
+        let mut count = 0;
+        for lower in self.bounds.lower.chunks_exact(self.bounds.upper.len()) {
+            for (lower, upper) in lower.iter().zip(&*self.bounds.upper) {
+                count += bits(load(simd, lower).simd_le(load(simd, upper))).count_ones() as usize;
+            }
+        }
+        count
+    }
+
+    /// Step 3, with codes, or with sketches and their `errors`. Returns the number of scored rows and groups.
+    #[inline(always)]
+    fn score_other_groups<S: Simd, const SKETCH: bool>(
+        &mut self,
+        simd: S,
+        panels: &Panels<SKETCH>,
+        codes: Codes,
+        errors: &[f32],
+    ) -> usize {
+        let (layout, margin, work, mut scored) = (self.layout, self.margin, &mut *self.work, 0);
         let (upper, vectors) = (&*self.bounds.upper, self.bounds.upper.len());
         let (own, lengths) = (&work.group[..vectors], &codes.lengths.as_chunks().0[..vectors]);
         let (floor, floor_group) = (&mut work.floor[..vectors], &mut work.floor_group[..vectors]);
         let (listed, spare) = (&mut work.listed[..vectors], &mut work.spare[..vectors]);
-        floor.fill([FAR; LANES]);
+        floor.fill([VACANT; LANES]);
         spare.fill([VACANT; LANES]);
         for (group, lower) in self.bounds.lower.chunks_exact_mut(vectors).enumerate() {
             for v in 0..vectors {
@@ -344,83 +355,44 @@ impl Block<'_> {
                 continue;
             }
             work.list.set(simd, listed);
+            scored += work.list.as_slice().len();
             let (rows, out) = (Listed { codes, batches: work.list.batches(), fetch: false }, batched(&mut work.best));
             simd.vectorize(
                 #[inline(always)]
-                || layout.panels.lowest(simd, layout.panels_of(group), rows, out),
+                || panels.lowest(simd, layout.panels_of(group), rows, out),
             );
             scatter(work.best.as_flattened(), rows.batches.as_flattened(), spare.as_flattened_mut());
+            let error = panels.error(layout.panels_of(group));
             for v in (0..vectors).filter(|&v| listed[v] != 0) {
-                // The `max` changes nothing, but keeps the compiler from a masked store, which is slow on AMD.
                 let score = load(simd, &std::mem::replace(&mut spare[v], [VACANT; LANES]));
-                let (bound, least) = (margin.lower(score, load(simd, &lengths[v])), load(simd, &floor[v]));
-                score.simd_lt(VACANT).select(bound, load(simd, &lower[v])).max(0.0).store_array(&mut lower[v]);
+                let (mut bound, least) = (margin.lower(score, load(simd, &lengths[v])), load(simd, &floor[v]));
+                if SKETCH {
+                    bound -= margin.sketched(load(simd, &errors.as_chunks().0[v]) + error);
+                }
+                // The `max` changes nothing, but keeps the compiler from a masked store, which is slow on AMD.
+                score.simd_lt(VACANT).select(fresh(bound), load(simd, &lower[v])).max(0.0).store_array(&mut lower[v]);
                 let before = u32x16::load_array_ref(simd, &floor_group[v]);
-                bound.simd_lt(least).select(u32x16::splat(simd, group as u32), before).store_array(&mut floor_group[v]);
-                bound.min(least).store_array(&mut floor[v]);
+                score.simd_lt(least).select(u32x16::splat(simd, group as u32), before).store_array(&mut floor_group[v]);
+                score.min(least).store_array(&mut floor[v]);
             }
         }
+        scored
     }
 
-    /// Step 4: lists the rows that met a lower score in another group, and makes that their own.
-    #[inline(always)]
-    fn move_to_nearer_groups<S: Simd>(&mut self, simd: S) {
+    /// Step 4: the rows that met a lower score in another group make that their own, and take step 2 again.
+    fn move_to_nearer_groups(&mut self, level: Level, scored: Codes) {
         let work = &mut *self.work;
-        for (((listed, open), floor), own) in
-            work.listed.iter_mut().zip(&work.open).zip(&work.floor).zip(&work.own_lower)
-        {
-            *listed = open & bits(load(simd, floor).simd_lt(load(simd, own)));
-        }
-        work.list.set(simd, &work.listed);
+        dispatch!(level, simd => {
+            for (v, listed) in work.listed.iter_mut().enumerate() {
+                let nearest = self.margin.lower(load(simd, &work.floor[v]), load(simd, &scored.lengths.as_chunks().0[v]));
+                *listed = work.open[v] & bits(nearest.simd_lt(load(simd, &work.own_lower[v])));
+            }
+            work.list.set(simd, &work.listed);
+        });
         for row in work.list.as_slice().iter().map(|&row| usize::from(row)) {
             let left = std::mem::replace(&mut work.group.as_flattened_mut()[row], work.floor_group.as_flattened()[row]);
             *self.bounds.lower_at(left, row) = work.own_lower.as_flattened()[row];
         }
-    }
-
-    /// Pairs each row whose bounds still overlap with every center that may be its nearest.
-    #[inline(always)]
-    fn find_close_pairs<S: Simd>(&mut self, simd: S) {
-        let (layout, codes, work) = (self.layout, self.codes, &mut *self.work);
-        let (upper, lower, vectors) = (&*self.bounds.upper, &*self.bounds.lower, self.bounds.upper.len());
-        let mut close = Vec::new();
-        for v in (0..vectors).filter(|&v| work.open[v] != 0) {
-            let mut floor = f32x16::splat(simd, FAR);
-            for lower in lower[v..].iter().step_by(vectors) {
-                floor = floor.min(load(simd, lower));
-            }
-            let overlap = bits(floor.simd_le(load(simd, &upper[v])));
-            if overlap != 0 {
-                let length = load(simd, &codes.lengths.as_chunks().0[v]);
-                self.margin.ceiling(load(simd, &upper[v]), length).store_array(&mut work.spare[v]);
-                close.push((v, overlap));
-            }
-        }
-        work.pairs.clear();
-        for (group, lower) in lower.chunks_exact(vectors).enumerate().filter(|_| !close.is_empty()) {
-            work.list.clear();
-            for &(v, overlap) in &close {
-                let own = u32x16::load_array_ref(simd, &work.group[v]).simd_eq(group as u32);
-                work.list.add(simd, v, overlap & bits(load(simd, &lower[v]).simd_le(load(simd, &upper[v])) | own));
-            }
-            let (count, batches) = (work.list.as_slice().len(), work.list.batches());
-            for panel in layout.panels_of(group) {
-                layout.panels.score(
-                    simd,
-                    panel,
-                    Listed { codes, batches, fetch: false },
-                    #[inline(always)]
-                    |place, scores| {
-                        for (row, scores) in batches[place].into_iter().zip(scores).take(count - place * BATCH) {
-                            let mut lanes = bits(scores.simd_le(work.spare.as_flattened()[usize::from(row)]));
-                            while lanes != 0 {
-                                work.pairs.push((row, layout.order[panel * LANES + lanes.trailing_zeros() as usize]));
-                                lanes &= lanes - 1;
-                            }
-                        }
-                    },
-                );
-            }
-        }
+        self.score_own_groups(level, false);
     }
 }

@@ -3,13 +3,13 @@
 use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::kernel::Level;
-use crate::kernel::codes::{Codes, CodesMut, Frame, Reach};
+use crate::kernel::codes::{Codes, CodesMut, Frame};
 use crate::kernel::panel::LANES;
 use crate::{Points, Result};
 use std::ops::Range;
 
-/// The codes of one block take about this much, which leaves room for centers in a 512 KB cache.
-const BLOCK_BYTES: usize = 256 << 10;
+/// The codes of one block take about this much. Half of it leaves too few rows of 784 columns to fill the batches.
+const BLOCK_BYTES: usize = 512 << 10;
 /// Blocks of narrow rows gain nothing beyond this many.
 const MAX_BLOCK: usize = 2048;
 /// Codes are stored if they take at most half the rows' size and this much. Else each use makes them anew.
@@ -32,12 +32,17 @@ pub(crate) struct CodeScratch {
 
 impl CodeScratch {
     fn new(rows: usize, stride: usize) -> Self {
-        Self { values: Buffer::zeroed(rows * stride), scales: Buffer::zeroed(rows), lengths: Buffer::zeroed(rows) }
+        // The kernel may read on for a few values after the last row.
+        Self {
+            values: Buffer::zeroed(rows * stride + LANES),
+            scales: Buffer::zeroed(rows),
+            lengths: Buffer::zeroed(rows),
+        }
     }
 
     fn block(&self, index: usize, rows: usize, stride: usize) -> Codes<'_> {
         Codes {
-            values: &self.values[index * rows * stride..][..rows * stride],
+            values: &self.values[index * rows * stride..],
             scales: &self.scales[index * rows..][..rows],
             lengths: &self.lengths[index * rows..][..rows],
             stride,
@@ -83,7 +88,7 @@ impl CodeBook {
     }
 
     fn encode(&self, level: Level, points: Points, rows: Range<usize>, out: &mut CodesMut) {
-        self.frame.encode(level, points.values.slice(points.span(rows)), Reach::ROW, out);
+        self.frame.encode(level, points.values.slice(points.span(rows)), out);
     }
 
     pub fn is_stored(&self) -> bool {

@@ -7,7 +7,9 @@ mod tree;
 pub(crate) use book::{CodeBook, CodeScratch};
 pub(crate) use tree::{MAX_COLS as TREE_COLS, Node, Tree};
 
+use crate::buffer::Buffer;
 use crate::control::Context;
+use crate::kernel::list::gather;
 use crate::points::{Owned, Survey};
 use crate::sums::UNLABELED;
 use crate::{Points, Result};
@@ -32,7 +34,9 @@ pub(crate) struct Dataset<'a> {
     book: OnceLock<CodeBook>,
     transient_book: OnceLock<CodeBook>,
     /// For each of the caller's rows, the row here that stands for it. `None` if they are the same.
-    places: Option<Vec<u32>>,
+    places: Option<Buffer<u32>>,
+    /// Whether rows of zero weight were left out, so that they have no place.
+    left_out: bool,
 }
 
 impl<'a> Dataset<'a> {
@@ -45,6 +49,7 @@ impl<'a> Dataset<'a> {
             book: OnceLock::new(),
             transient_book: OnceLock::new(),
             places: None,
+            left_out: false,
         }
     }
 
@@ -63,9 +68,10 @@ impl<'a> Dataset<'a> {
             let mut places = vec![UNLABELED; data.points().rows()];
             order.iter().zip(0..).for_each(|(&row, place)| places[row as usize] = place);
             match &mut data.places {
-                Some(merged) => merged.iter_mut().for_each(|place| *place = places[*place as usize]),
-                None => data.places = Some(places),
+                Some(merged) => merge::look_up(&places, merged, ctx)?,
+                None => data.places = Some(Buffer::Heap(places)),
             }
+            data.left_out = survey.rows < points.rows() as u64;
             (data.source, data.tree) = (Source::Owned(sorted), Some(tree));
         }
         Ok(data)
@@ -93,21 +99,31 @@ impl<'a> Dataset<'a> {
     }
 
     /// Labels for the caller's rows, or `None` if some of those were left out.
-    pub fn original_labels(&self, labels: Vec<u32>) -> Option<Vec<u32>> {
-        match &self.places {
-            None => Some(labels),
-            Some(places) if places.contains(&UNLABELED) => None,
-            Some(places) => Some(places.iter().map(|&place| labels[place as usize]).collect()),
-        }
+    pub fn original_labels(&self, labels: Vec<u32>, ctx: Context) -> Result<Option<Vec<u32>>> {
+        let Some(places) = self.places.as_ref().filter(|_| !self.left_out) else {
+            return Ok((!self.left_out).then_some(labels));
+        };
+        let mut all = vec![0; places.len()];
+        ctx.for_work(all.len()).map(places.chunks(1 << 16).zip(all.chunks_mut(1 << 16)), |(places, all)| {
+            gather(&labels, places, all);
+            Ok(())
+        })?;
+        Ok(Some(all))
     }
 
     /// For each of these rows, the first of the caller's that it stands for.
     pub fn original_rows(&self, rows: Vec<usize>) -> Vec<usize> {
         let Some(places) = &self.places else { return rows };
-        let mut first = vec![0; self.points().rows()];
-        for (row, &place) in places.iter().enumerate().rev().filter(|&(_, &place)| place != UNLABELED) {
-            first[place as usize] = row as u32;
-        }
-        rows.into_iter().map(|row| first[row] as usize).collect()
+        let mut first = vec![UNLABELED; self.points().rows()];
+        let mut later = places.iter().zip(0..);
+        let find = |wanted: usize| {
+            while first[wanted] == UNLABELED
+                && let Some((&place, row)) = later.next()
+            {
+                first.get_mut(place as usize).into_iter().for_each(|first| *first = row.min(*first));
+            }
+            first[wanted] as usize
+        };
+        rows.into_iter().map(find).collect()
     }
 }

@@ -17,10 +17,11 @@
 //!
 //! Memory: 2 bytes a value and 8 a row.
 
+use super::dots::sum_each;
 use super::{Level, dispatch};
-use crate::Points;
-use crate::points::{Stored, Values, typed, wide};
-use fearless_simd::{f32x8, f32x16, f64x8, i32x8, prelude::*};
+use crate::points::{Stored, Values, typed};
+use crate::{Centers, Points};
+use fearless_simd::{f32x4, f32x8, f32x16, f64x8, i32x8, prelude::*};
 
 /// The length of every code.
 const LENGTH: f32 = 32_000.0;
@@ -37,7 +38,7 @@ pub(crate) const FAR: f32 = 1e30;
 
 /// How to code a vector too long for float32.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach {
+struct Reach {
     /// The largest squared length in range, and the length that stands in for any beyond.
     limit: f32,
     stand_in: f32,
@@ -45,15 +46,26 @@ pub(crate) struct Reach {
 
 impl Reach {
     /// Such a row gets margins wider than any score, so it is always decided exactly.
-    pub const ROW: Self = Self { limit: 1e24, stand_in: 1e18 };
+    const ROW: Self = Self { limit: 1e24, stand_in: 1e18 };
     /// Such a center is taken as nearer than it is, and still far from every row in range.
-    pub const CENTER: Self = Self { limit: 1e30, stand_in: 5e14 };
+    const CENTER: Self = Self { limit: 1e30, stand_in: 5e14 };
 }
 
 /// The origin and unit that bring typical rows near length 1. They affect speed, never results.
 pub(crate) struct Frame {
-    origin: Vec<f64>,
+    cols: usize,
+    /// Eight columns at a time. Columns past the last have a unit of 0.
+    shifts: Vec<Shift>,
     pub unit: f64,
+}
+
+/// The origin and unit of eight columns, and the same as float32.
+#[derive(Clone, Default)]
+struct Shift {
+    origin: [f64; 8],
+    unit: [f64; 8],
+    single_origin: [f32; 8],
+    single_unit: [f32; 8],
 }
 
 impl Frame {
@@ -72,11 +84,18 @@ impl Frame {
         let origin: Vec<f64> = (0..points.cols()).map(column).collect();
         let reach = |row: &Vec<f64>| row.iter().zip(&origin).map(|(x, o)| (x - o).abs()).fold(0.0, f64::max);
         let typical = median(&mut rows.iter().map(reach).filter(|&reach| reach > 0.0));
-        Self { unit: 1.0 / typical.unwrap_or(1.0).clamp(1e-150, 1e150), origin }
+        let unit = (-typical.unwrap_or(1.0).clamp(1e-150, 1e150).log2().round()).exp2();
+        let mut shifts = vec![Shift::default(); origin.len().div_ceil(8)];
+        for (j, &origin) in origin.iter().enumerate() {
+            let (shift, j) = (&mut shifts[j / 8], j % 8);
+            (shift.origin[j], shift.single_origin[j]) = (origin, origin as f32);
+            (shift.unit[j], shift.single_unit[j]) = (unit, unit as f32);
+        }
+        Self { cols: origin.len(), shifts, unit }
     }
 
     pub fn cols(&self) -> usize {
-        self.origin.len()
+        self.cols
     }
 
     /// The 16-bit values that one code takes.
@@ -90,73 +109,127 @@ impl Frame {
         Margin { relative, floor: 4e-12 + (1e-155 * self.unit) as f32 }
     }
 
-    /// Codes dense rows.
-    pub fn encode(&self, level: Level, rows: Values, reach: Reach, out: &mut CodesMut) {
-        const BATCH: usize = 8;
-        let (cols, stride) = (self.cols(), self.stride());
-        let mut floats = vec![0.0; BATCH * stride];
-        let batches =
-            out.values[..rows.len() / cols * stride].chunks_mut(BATCH * stride).zip(out.scales.chunks_mut(BATCH));
-        dispatch!(level, simd => {
-            // Each stage takes a batch of rows, so that one row's square root overlaps the next one's.
-            for (batch, ((codes, scales), lengths)) in batches.zip(out.lengths.chunks_mut(BATCH)).enumerate() {
-                let rows = rows.slice(batch * BATCH * cols..rows.len().min((batch + 1) * BATCH * cols));
-                let mut squares = [1.0; BATCH];
-                typed!(rows, rows => {
-                    for ((row, floats), square) in rows.chunks_exact(cols).zip(floats.chunks_exact_mut(stride)).zip(&mut squares) {
-                        *square = self.shift(simd, row, floats);
-                    }
-                });
-                let steps = (f32x8::load_array(simd, squares).sqrt() / LENGTH).to_array();
-                for i in 0..rows.len() / cols {
-                    let code = &mut codes[i * stride..][..stride];
-                    (scales[i], lengths[i]) = if (TINY..=reach.limit).contains(&squares[i]) {
-                        let square = round(simd, &floats[i * stride..][..stride], 1.0 / steps[i], code);
-                        (steps[i], (square as f32).sqrt() * steps[i])
-                    } else {
-                        code.fill(0);
-                        (0.0, if squares[i] < TINY { 0.0 } else { reach.stand_in })
-                    };
-                }
-            }
-        })
+    /// Codes dense rows of the type that the frame was made for.
+    pub fn encode(&self, level: Level, rows: Values, out: &mut CodesMut) {
+        let cols = self.cols;
+        // The origin is one of the rows' values in each column, so float32 holds it as it holds them.
+        let single = (self.unit as f32).is_normal();
+        self.encode_with(level, rows.len() / cols, Reach::ROW, out, &|first, floats, squares| {
+            dispatch!(level, simd => for (i, (floats, square)) in floats.chunks_exact_mut(self.shifts.len()).zip(squares).enumerate() {
+                *square = match rows.slice((first + i) * cols..rows.len()) {
+                    Values::F32(row) if single => self.shift(simd, row, floats, #[inline(always)] |x, shift| {
+                        (f32x8::load_array_ref(simd, x) - f32x8::load_array_ref(simd, &shift.single_origin))
+                            * f32x8::load_array_ref(simd, &shift.single_unit)
+                    }),
+                    row => typed!(row, row => self.shift_in_float64(simd, row, floats)),
+                };
+            })
+        });
     }
 
-    /// Writes the row as seen from the origin, and returns its squared length.
+    /// Codes these centers.
+    pub(super) fn encode_centers(&self, level: Level, centers: &Centers, members: &[u32], out: &mut CodesMut) {
+        self.encode_with(level, members.len(), Reach::CENTER, out, &|first, floats, squares| {
+            dispatch!(level, simd => for (i, (floats, square)) in floats.chunks_exact_mut(self.shifts.len()).zip(squares).enumerate() {
+                *square = self.shift_in_float64(simd, &centers.as_slice()[members[first + i] as usize * self.cols..], floats);
+            })
+        });
+    }
+
+    /// Codes a few vectors at a time, so that one's square root overlaps the next one's. `shift` writes those
+    /// from some number on as seen from the origin, and their squared lengths.
+    fn encode_with(&self, level: Level, count: usize, reach: Reach, out: &mut CodesMut, shift: Shifter) {
+        let (chunks, stride) = (self.shifts.len(), self.stride());
+        let batch = (4096 / stride).clamp(4, 64).next_multiple_of(4).min(count.next_multiple_of(4));
+        let (mut floats, mut squares) = (vec![[0.0; 8]; batch * chunks], vec![0.0; batch]);
+        for first in (0..count).step_by(batch) {
+            let len = batch.min(count - first);
+            shift(first, &mut floats, &mut squares[..len]);
+            dispatch!(level, simd => {
+                for (four, squares) in squares.as_chunks::<4>().0.iter().enumerate().take(len.div_ceil(4)) {
+                    let (at, floats) = (first + 4 * four, &floats[4 * four * chunks..]);
+                    let squares = f32x4::load_array_ref(simd, squares);
+                    let in_range = squares.simd_ge(TINY) & squares.simd_le(reach.limit);
+                    let (zero, steps) = (f32x4::splat(simd, 0.0), squares.sqrt() * (1.0 / LENGTH));
+                    let (factors, mut sums) = (steps.recip().to_array(), [i32x8::splat(simd, 0); 4]);
+                    let codes = out.values[at * stride..][..4 * stride].as_chunks_mut().0;
+                    for i in 0..4 {
+                        sums[i] = round(simd, &floats[i * chunks..][..chunks], factors[i], &mut codes[i * chunks..]);
+                    }
+                    if !in_range.all_true() {
+                        (0..4).filter(|&i| !in_range.test(i)).for_each(|i| codes[i * chunks..][..chunks].fill([0; 8]));
+                    }
+                    let stand_in = squares.simd_lt(TINY).select(zero, f32x4::splat(simd, reach.stand_in));
+                    let lengths = f32x4::float_from(sum_each(sums)).sqrt() * steps;
+                    in_range.select(steps, zero).store_slice(&mut out.scales[at..at + 4]);
+                    in_range.select(lengths, stand_in).store_slice(&mut out.lengths[at..at + 4]);
+                }
+            })
+        }
+    }
+
     #[inline(always)]
-    fn shift<S: Simd, T: Stored>(&self, simd: S, row: &[T], out: &mut [f32]) -> f32 {
-        let ((chunks, tail), (origin, origin_tail)) = (row.as_chunks::<8>(), self.origin.as_chunks::<8>());
-        let mut squares = f32x8::splat(simd, 0.0);
-        for ((x, o), out) in chunks.iter().zip(origin).zip(out.as_chunks_mut::<8>().0) {
-            let y = (f64x8::load_array(simd, T::widen(x)) - f64x8::load_array_ref(simd, o)) * self.unit;
-            let (low, high) = y.split();
-            let y = low.narrow(high);
-            squares += y * y;
+    fn shift_in_float64<S: Simd, T: Stored>(&self, simd: S, row: &[T], out: &mut [[f32; 8]]) -> f32 {
+        self.shift(
+            simd,
+            row,
+            out,
+            #[inline(always)]
+            |x, shift| {
+                let y = f64x8::load_array(simd, T::widen(x)) - f64x8::load_array_ref(simd, &shift.origin);
+                let (low, high) = (y * f64x8::load_array_ref(simd, &shift.unit)).split();
+                low.narrow(high)
+            },
+        )
+    }
+
+    /// Writes the vector that `values` begin with as seen from the origin, and returns its squared length.
+    /// The last chunk runs on into the next vector, which a unit of 0 wipes out. If that is not finite, this one
+    /// counts as out of range too, which costs only time.
+    #[inline(always)]
+    fn shift<S: Simd, T: Stored>(
+        &self,
+        simd: S,
+        values: &[T],
+        out: &mut [[f32; 8]],
+        seen: impl Fn(&[T; 8], &Shift) -> f32x8<S>,
+    ) -> f32 {
+        let (chunks, tail) = values.as_chunks::<8>();
+        // Two sums take turns, so that no addition waits for the last.
+        let mut sums = (f32x8::splat(simd, 0.0), f32x8::splat(simd, 0.0));
+        for ((x, shift), out) in chunks.iter().zip(&self.shifts).zip(out.iter_mut()) {
+            let y = seen(x, shift);
+            sums = (sums.1, y.mul_add(y, sums.0));
             y.store_array(out);
         }
-        let mut square = squares.reduce_sum();
-        for ((&x, o), out) in tail.iter().zip(origin_tail).zip(&mut out[8 * chunks.len()..]) {
-            *out = ((wide(x) - o) * self.unit) as f32;
-            square += *out * *out;
+        if let Some(shift) = self.shifts.get(chunks.len()) {
+            let y = seen(&std::array::from_fn(|j| tail.get(j).copied().unwrap_or_default()), shift);
+            sums.0 += y * y;
+            y.store_array(&mut out[chunks.len()]);
         }
-        square
+        (sums.0 + sums.1).reduce_sum()
     }
 }
 
-/// Rounds `floats * factor` into `code`, and returns the code's squared length.
+type Shifter<'a> = &'a dyn Fn(usize, &mut [[f32; 8]], &mut [f32]);
+
+/// Rounds `floats * factor` into `code`, and returns the code's squared length in eight parts.
 #[inline(always)]
-fn round<S: Simd>(simd: S, floats: &[f32], factor: f32, code: &mut [i16]) -> i32 {
+fn round<S: Simd>(simd: S, floats: &[[f32; 8]], factor: f32, code: &mut [[i16; 8]]) -> i32x8<S> {
+    /// Adding this rounds to a whole number, and leaves it in the last bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
     let mut squares = i32x8::splat(simd, 0);
-    for (y, code) in floats.as_chunks::<8>().0.iter().zip(code.as_chunks_mut::<8>().0) {
-        let whole: i32x8<S> = (f32x8::load_array_ref(simd, y) * factor).round_ties_even().to_int();
+    for (y, code) in floats.iter().zip(code) {
+        let rounded = f32x8::load_array_ref(simd, y).mul_add(factor, ROUNDER);
+        let whole = rounded.bitcast::<i32x8<S>>() - ROUNDER.to_bits() as i32;
         squares += whole * whole;
         let (low, high) = whole.split();
         low.saturating_narrow(high).store_array(code);
     }
-    squares.reduce_sum()
+    squares
 }
 
-/// Coded rows. `scales` and `lengths` (each `|ŷ|`) may run on past the last row.
+/// Coded rows. All three may run on past the last row. `lengths` holds each `|ŷ|`.
 #[derive(Clone, Copy)]
 pub(crate) struct Codes<'a> {
     pub values: &'a [i16],
@@ -172,7 +245,7 @@ impl<'a> Codes<'a> {
     }
 }
 
-/// Room for coded rows.
+/// Room for coded rows, in whole fours.
 pub(crate) struct CodesMut<'a> {
     pub values: &'a mut [i16],
     pub scales: &'a mut [f32],
@@ -184,6 +257,21 @@ pub(crate) struct CodesMut<'a> {
 pub(crate) struct Margin {
     relative: f32,
     floor: f32,
+}
+
+impl Margin {
+    /// A lower and an upper bound for an exact squared distance, in a frame of this unit.
+    #[inline(always)]
+    pub fn around(self, distance: f64, unit: f64) -> (f32, f32) {
+        let distance = ((distance.sqrt() * unit) as f32).min(FAR);
+        ((distance * (1.0 - ROUNDING) - self.floor).max(0.0), distance * (1.0 + ROUNDING) + self.floor)
+    }
+
+    /// What the errors of two sketches add to the error of their distance.
+    #[inline(always)]
+    pub fn sketched<S: Simd>(self, errors: f32x16<S>) -> f32x16<S> {
+        errors * ((1.0 + self.relative) / (1.0 - self.relative))
+    }
 }
 
 /// Each method takes 16 rows, and their codes' lengths.

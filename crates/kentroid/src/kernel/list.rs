@@ -20,6 +20,17 @@ static PLACES: [[u16; 8]; 256] = {
     table
 };
 
+/// The places of the set bits, in rising order.
+#[inline(always)]
+pub(crate) fn places(bits: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut bits = bits.into();
+    (0..bits.count_ones()).map(move |_| {
+        let place = bits.trailing_zeros() as usize % 64;
+        bits &= bits - 1;
+        place
+    })
+}
+
 /// Numbers of rows within a block.
 pub(crate) struct RowList {
     rows: Vec<u16>,

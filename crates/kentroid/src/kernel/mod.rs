@@ -2,13 +2,17 @@
 //!
 //! [`exact`] defines the distance that decides everything. [`codes`] and [`panel`] estimate it in
 //! 16-bit integers, within a proven bound, so that most exact distances need not be computed.
+//! [`sketch`] does the same in 8 bits.
 
 mod across;
 pub(crate) mod codes;
+mod dots;
 pub(crate) mod exact;
 pub(crate) mod list;
 pub(crate) mod matrix;
+mod pack;
 pub(crate) mod panel;
+pub(crate) mod sketch;
 pub(crate) mod sparse;
 pub(crate) mod tile;
 
@@ -76,9 +80,11 @@ pub(crate) fn levels() -> Vec<Level> {
 /// Asks for the memory behind a slice ahead of its use.
 #[inline(always)]
 pub(crate) fn prefetch<T>(values: &[T]) {
-    for line in 0..size_of_val(values).div_ceil(64) {
+    prefetch_at(values, 0);
+    for line in 1..size_of_val(values).div_ceil(64) {
         prefetch_at(values, 64 * line);
     }
+    prefetch_at(values, size_of_val(values).saturating_sub(1));
 }
 
 /// Asks for the cache line this many bytes into a slice. Spread through a loop, this never stalls.

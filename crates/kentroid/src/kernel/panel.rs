@@ -1,99 +1,52 @@
 //! The fused filter kernel: scores of a few coded rows against 16 coded centers at once.
 //!
-//! The centers lie across the lanes, two columns to a lane, so one instruction does 16 to 32
-//! multiply-adds. Scores go straight from registers to the caller: there is no distance matrix.
+//! The centers lie across the lanes. Scores go straight from registers to the caller: there is no
+//! distance matrix.
 
-use super::codes::{Codes, CodesMut, Frame, Reach};
-use super::{Level, prefetch_at};
-use crate::Centers;
-use crate::points::Values;
-use bytemuck::{Pod, Zeroable};
-use fearless_simd::{f32x4, f32x16, i16x32, i32x16, prelude::*, u32x4, u32x16};
+use super::codes::Codes;
+use super::dots::{self, Ahead, Word, transpose, two_batches};
+pub(crate) use super::dots::{BATCH, LANES, Line};
+pub(crate) use super::pack::{Coded, Panels, VACANT};
+use fearless_simd::{f32x4, f32x16, i32x16, prelude::*, u32x4, u32x16};
 use std::ops::Range;
 
-/// Centers in a panel.
-pub(crate) const LANES: usize = 16;
-/// Rows that are scored together.
-pub(crate) const BATCH: usize = 4;
 const LANE_BITS: u32 = LANES as u32 - 1;
-/// The score of a lane that holds no center: above every ceiling.
-pub(crate) const VACANT: f32 = 1e37;
 
-/// Two columns of 16 vectors: one cache line.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(crate) struct Line(pub [i16; 2 * LANES]);
-
-/// Coded centers. A center's *slot* is `LANES * panel + lane`.
-pub(crate) struct Panels {
-    lines: Vec<Line>,
-    /// Minus twice each scale.
-    pub(super) factors: Vec<[f32; LANES]>,
-    pub(super) norms: Vec<[f32; LANES]>,
-    /// Pairs of columns.
-    pub(super) pairs: usize,
-    /// The same codes slot after slot, in whole batches.
-    pub(super) flat: Vec<[i16; 2]>,
-}
-
-impl Panels {
-    /// Room for this many centers, all lanes vacant.
-    pub fn new(slots: usize, cols: usize) -> Self {
-        let (panels, pairs) = (slots.div_ceil(LANES), cols.div_ceil(2));
-        Self {
-            lines: vec![Line::zeroed(); panels * pairs],
-            factors: vec![[0.0; LANES]; panels],
-            norms: vec![[VACANT; LANES]; panels],
-            pairs,
-            flat: vec![[0; 2]; slots.next_multiple_of(BATCH) * pairs],
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.norms.len()
-    }
-
-    /// Codes center `order[slot]` into each slot.
-    pub fn fill(&mut self, level: Level, frame: &Frame, centers: &Centers, order: impl Iterator<Item = usize>) {
-        let (k, stride) = (centers.k(), frame.stride());
-        let (mut values, mut scales, mut lengths) = (vec![0; k * stride], vec![0.0; k], vec![0.0; k]);
-        let out = &mut CodesMut { values: &mut values, scales: &mut scales, lengths: &mut lengths };
-        frame.encode(level, Values::F64(centers.as_slice()), Reach::CENTER, out);
-        for (slot, center) in order.enumerate() {
-            let (panel, lane) = (slot / LANES, slot % LANES);
-            let code = values[center * stride..].as_chunks::<2>().0;
-            for (line, pair) in self.lines[panel * self.pairs..][..self.pairs].iter_mut().zip(code) {
-                line.0.as_chunks_mut().0[lane] = *pair;
-            }
-            self.flat[slot * self.pairs..][..self.pairs].copy_from_slice(&code[..self.pairs]);
-            self.factors[panel][lane] = -2.0 * scales[center];
-            self.norms[panel][lane] = lengths[center] * lengths[center];
-        }
-    }
-
+impl<const SKETCH: bool> Panels<SKETCH> {
     /// Hands `take` the place of each batch of rows, and their 16 scores each against one panel.
     #[inline(always)]
     pub fn score<S: Simd>(&self, simd: S, panel: usize, rows: Listed, mut take: impl FnMut(usize, [f32x16<S>; BATCH])) {
         let Listed { codes, batches, .. } = rows;
-        let panel = Panel {
-            lines: &self.lines[panel * self.pairs..][..self.pairs],
+        let starts = Self::starts_for(self.words);
+        // At 512 bits, vacant lanes cost less than sums along them.
+        let along = !SKETCH && S::i32s::LEN < LANES && panel + 1 == self.len();
+        let panel = Panel::<SKETCH> {
+            lines: &self.lines[panel * self.words..][..self.words],
+            starts: &self.starts[panel * starts..][..starts],
+            along: if along { &self.along } else { &[] },
             factors: &self.factors[panel],
             norms: &self.norms[panel],
         };
-        let step = if two_batches::<S>() { 2 } else { 1 };
         let mut place = 0;
         while let Some(&first) = batches.get(place) {
-            if step == 2
+            if two_batches::<S>()
+                && panel.along.is_empty()
                 && let Some(&second) = batches.get(place + 1)
             {
-                let ahead = rows.ahead(BATCH * (place + 2));
-                let [a, b, c, d, e, f, g, h] = panel.score(simd, codes, bytemuck::cast([first, second]), ahead);
+                let (both, ahead) = (bytemuck::cast([first, second]), rows.ahead(BATCH * (place + 2)));
+                let [a, b, c, d, e, f, g, h] = panel.scores(simd, codes, both, panel.dots(simd, codes, both, ahead));
                 take(place, [a, b, c, d]);
                 take(place + 1, [e, f, g, h]);
+                place += 2;
             } else {
-                take(place, panel.score(simd, codes, first, rows.ahead(BATCH * (place + 1))));
+                let ahead = rows.ahead(BATCH * (place + 1));
+                let dots = match panel.along.is_empty() {
+                    true => panel.dots(simd, codes, first, ahead),
+                    false => panel.dots_along(simd, codes, first, ahead),
+                };
+                take(place, panel.scores(simd, codes, first, dots));
+                place += 1;
             }
-            place += step;
         }
     }
 
@@ -164,14 +117,11 @@ pub(crate) struct Listed<'a> {
     pub fetch: bool,
 }
 
-/// Codes to fetch while others are multiplied.
-pub(super) type Ahead<'a, const N: usize> = Option<[&'a [i16]; N]>;
-
 impl<'a> Listed<'a> {
     /// The codes of `N` rows from this place in the list on, if they are worth fetching. The
     /// processor fetches short ones well enough by itself.
     #[inline(always)]
-    pub(super) fn ahead<const N: usize>(self, place: usize) -> Ahead<'a, N> {
+    fn ahead<const N: usize>(self, place: usize) -> Ahead<'a, N> {
         if !self.fetch || self.codes.stride < 32 {
             return None;
         }
@@ -191,20 +141,43 @@ pub(crate) struct Ranking<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Panel<'a> {
+struct Panel<'a, const SKETCH: bool> {
     lines: &'a [Line],
+    starts: &'a [Line],
+    along: &'a [[i16; 16]],
     factors: &'a [f32; LANES],
     norms: &'a [f32; LANES],
 }
 
-impl Panel<'_> {
+impl<const SKETCH: bool> Panel<'_, SKETCH> {
     #[inline(always)]
-    fn score<S: Simd, const N: usize>(self, simd: S, codes: Codes, rows: [u16; N], ahead: Ahead<N>) -> [f32x16<S>; N] {
-        let mut pairs: [&[[i16; 2]]; N] = [&[]; N];
+    fn dots<S: Simd, const N: usize>(self, simd: S, codes: Codes, rows: [u16; N], ahead: Ahead<N>) -> [i32x16<S>; N] {
+        let mut words: [&[Word]; N] = [&[]; N];
         for i in 0..N {
-            pairs[i] = codes.row(rows[i].into()).as_chunks().0;
+            words[i] = codes.row(rows[i].into()).as_chunks().0;
         }
-        let dots = dots(simd, self.lines, pairs, ahead);
+        match SKETCH {
+            true => dots::of_sketches(simd, self.lines, self.starts, words),
+            false => dots::of_codes(simd, self.lines, words, ahead),
+        }
+    }
+
+    #[inline(always)]
+    fn dots_along<S: Simd>(self, simd: S, codes: Codes, rows: [u16; BATCH], ahead: Ahead<BATCH>) -> [i32x16<S>; BATCH] {
+        // A row may be read on into the next, where the centers have zeros.
+        let rows = rows.map(|row| &codes.values[usize::from(row) * codes.stride..]);
+        let [a, b, c, d] = dots::along(simd, self.along, codes.stride.next_multiple_of(16), rows, ahead);
+        [a.simd_into(simd), b.simd_into(simd), c.simd_into(simd), d.simd_into(simd)]
+    }
+
+    #[inline(always)]
+    fn scores<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        codes: Codes,
+        rows: [u16; N],
+        dots: [i32x16<S>; N],
+    ) -> [f32x16<S>; N] {
         let (factors, norms) = (f32x16::load_array_ref(simd, self.factors), f32x16::load_array_ref(simd, self.norms));
         let mut scores = [norms; N];
         for i in 0..N {
@@ -241,68 +214,4 @@ fn quarter<S: Simd>(scores: f32x16<S>) -> f32x4<S> {
     let (low, high) = scores.split();
     let (low, high) = low.min(high).split();
     low.min(high)
-}
-
-#[inline(always)]
-pub(super) fn transpose<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
-    let (front, back) = (a.interleave(c), b.interleave(d));
-    let (first, second) = (front.0.interleave(back.0), front.1.interleave(back.1));
-    [first.0, first.1, second.0, second.1]
-}
-
-/// Eight accumulators keep the multipliers busy. At 512 bits a code needs one, so two batches go
-/// together. In tests they do at 128 bits too, so that this path runs on every machine.
-#[inline(always)]
-pub(super) fn two_batches<S: Simd>() -> bool {
-    S::i32s::LEN == LANES || cfg!(test) && S::i32s::LEN == 4
-}
-
-/// The dot products of `N` codes with the 16 that lie across the lanes.
-#[inline(always)]
-pub(super) fn dots<S: Simd, const N: usize>(
-    simd: S,
-    lines: &[Line],
-    mut codes: [&[[i16; 2]]; N],
-    ahead: Ahead<N>,
-) -> [i32x16<S>; N] {
-    for code in &mut codes {
-        *code = &code[..lines.len()];
-    }
-    let (mut dots, mut start) = ([i32x16::splat(simd, 0); N], 0);
-    while start < lines.len() {
-        let mut end = lines.len();
-        if let Some(ahead) = &ahead {
-            // For each cache line that is read, one is fetched.
-            ahead.iter().for_each(|code| prefetch_at(code, 4 * start));
-            end = end.min(start + 16);
-        }
-        #[allow(clippy::needless_range_loop)] // One index for all slices lets the compiler drop their checks.
-        for j in start..end {
-            for i in 0..N {
-                dots[i] = add_products(simd, dots[i], codes[i][j], &lines[j]);
-            }
-        }
-        start = end;
-    }
-    dots
-}
-
-/// Adds the dot product of a pair with each of a line's to `sums`. With VNNI that is one instruction.
-#[inline(always)]
-fn add_products<S: Simd>(simd: S, sums: i32x16<S>, pair: [i16; 2], line: &Line) -> i32x16<S> {
-    let (a, b): (i16x32<S>, _) =
-        (i32x16::splat(simd, bytemuck::cast(pair)).bitcast(), i16x32::load_array_ref(simd, &line.0));
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx512) = simd.level().as_avx512() {
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn fused(avx512: Avx512, sums: [i32; 16], a: [i16; 32], b: [i16; 32]) -> [i32; 16] {
-                use bytemuck::cast;
-                let _ = avx512;
-                cast(std::arch::x86_64::_mm512_dpwssd_epi32(cast(sums), cast(a), cast(b)))
-            }
-        );
-        return i32x16::load_array(simd, fused(avx512, sums.to_array(), a.to_array(), b.to_array()));
-    }
-    sums + a.pairwise_dot_product(b)
 }

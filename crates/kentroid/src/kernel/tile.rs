@@ -33,10 +33,11 @@ impl Tile {
     pub fn load(&mut self, points: Points, rows: Range<usize>) {
         self.len = rows.len();
         typed!(points.values.slice(points.span(rows)), values => match self.cols {
-            1 => self.transpose(values, 1),
-            2 => self.transpose(values, 2),
-            3 => self.transpose(values, 3),
-            cols => self.transpose(values, cols),
+            1 => self.transpose::<_, 1>(values, 1, 0),
+            2 => self.transpose::<_, 2>(values, 2, 0),
+            3 => self.transpose::<_, 3>(values, 3, 0),
+            // The last four columns may overlap those before.
+            cols => (0..cols).step_by(4).for_each(|first| self.transpose::<_, 4>(values, cols, first.min(cols - 4))),
         });
         for column in &mut self.columns[..self.cols] {
             let last = column[self.len - 1];
@@ -44,12 +45,17 @@ impl Tile {
         }
     }
 
+    /// Takes `N` columns from `first` on, two rows at a time.
     #[inline(always)]
-    fn transpose<T: Stored>(&mut self, values: &[T], cols: usize) {
-        for (i, row) in values.chunks_exact(cols).take(TILE).enumerate() {
-            for (column, &x) in self.columns.iter_mut().zip(row) {
-                column[i] = wide(x);
-            }
+    fn transpose<T: Stored, const N: usize>(&mut self, values: &[T], cols: usize, first: usize) {
+        let (columns, pairs) = (&mut self.columns[first..first + N], values.chunks_exact(2 * cols));
+        if let Some(last) = pairs.remainder().get(first..first + N) {
+            columns.iter_mut().zip(last).for_each(|(column, &x)| column[self.len - 1] = wide(x));
+        }
+        for (i, pair) in (0..TILE / 2).zip(pairs) {
+            let (upper, lower) = (&pair[first..first + N], &pair[cols + first..][..N]);
+            let both: [[f64; 2]; N] = std::array::from_fn(|j| [wide(upper[j]), wide(lower[j])]);
+            columns.iter_mut().zip(both).for_each(|(column, both)| column.as_chunks_mut().0[i] = both);
         }
     }
 
@@ -77,28 +83,11 @@ impl Tile {
         sum
     }
 
-    /// Sets a bit for each center that is nearer than `reach` (squared) to the rows' box, and clears
-    /// the others. For [`NARROW`] rows only. Rounding never reverses an order, so no row is nearer to a center than the box is.
+    /// Squared distances from all the rows to a center.
     #[inline(always)]
-    pub fn within_reach<S: Simd>(&self, simd: S, centers: &Centers, reach: f64, bits: &mut [u64]) {
-        let mut sides = [(0.0, 0.0); NARROW - 1];
-        for (side, column) in sides.iter_mut().zip(&self.columns[..self.cols]) {
-            let (mut low, mut high) = (f64x8::splat(simd, f64::MAX), f64x8::splat(simd, f64::MIN));
-            for values in &column.as_chunks().0[..self.len.div_ceil(8)] {
-                (low, high) =
-                    (low.min(f64x8::load_array_ref(simd, values)), high.max(f64x8::load_array_ref(simd, values)));
-            }
-            *side = (low.reduce_min(), high.reduce_max());
-        }
-        bits.fill(0);
-        for (index, center) in centers.iter().enumerate() {
-            let mut distance = 0.0;
-            for (&c, &(low, high)) in center.iter().zip(&sides) {
-                let gap = if c < low { low } else { c };
-                let gap = if gap > high { high } else { gap } - c;
-                distance += gap * gap;
-            }
-            bits[index / 64] |= u64::from(distance < reach) << (index % 64);
+    pub fn all_distances<S: Simd>(&self, simd: S, center: &[f64], out: &mut [[f64; 8]; TILE / 8]) {
+        for (vector, out) in out.iter_mut().enumerate().take(self.len.div_ceil(8)) {
+            self.distances(simd, vector, center).store_array(out);
         }
     }
 

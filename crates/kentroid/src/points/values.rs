@@ -8,7 +8,7 @@ pub trait Element: Stored {}
 impl<T: Stored> Element for T {}
 
 /// What the crate needs of an element. Not exported, which seals [`Element`].
-pub trait Stored: Copy + Default + Send + Sync + Into<f64> + 'static {
+pub trait Stored: bytemuck::Pod + Default + Send + Sync + Into<f64> {
     fn borrowed(values: &[Self]) -> Values<'_>;
     fn owned(values: Vec<Self>) -> Storage;
 

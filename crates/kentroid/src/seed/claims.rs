@@ -2,19 +2,19 @@
 //!
 //! Claims hold exact distances. Boxes and the filter only skip rows that cannot be won.
 
+use super::boxes::{self, BUNDLE, Boxes};
+use super::filter::Filter;
 use crate::assign::Strategy;
 use crate::control::Context;
-use crate::dataset::{CodeBook, CodeScratch, Dataset};
-use crate::kernel::codes::FAR;
-use crate::kernel::exact;
-use crate::kernel::panel::{BATCH, LANES, Listed, Panels};
+use crate::dataset::{CodeBook, Dataset};
+use crate::kernel::list::places;
+use crate::kernel::panel::LANES;
 use crate::kernel::sparse::Columns;
 use crate::kernel::tile::{NARROW, TILE, Tile};
-use crate::kernel::{dispatch, prefetch, rows_ahead};
-use crate::points::typed;
+use crate::kernel::{dispatch, exact};
 use crate::rng::Rng;
 use crate::{Centers, Points, Result, assign, shard};
-use fearless_simd::{f32x16, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 use std::ops::Range;
 
 /// Rows in one task, at most.
@@ -23,9 +23,9 @@ const STRETCH: usize = 8192;
 /// A row, counted from the start of its stretch, and its squared distance to the candidate.
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]
-struct Won {
-    row: u16,
-    distance: f64,
+pub(super) struct Won {
+    pub row: u16,
+    pub distance: f64,
 }
 
 /// The rows that were nearer to a candidate than to any center, stretch by stretch.
@@ -42,9 +42,9 @@ pub(super) struct Nearest<'a> {
     pub points: Points<'a>,
     pub distances: Vec<f64>,
     book: Option<&'a CodeBook>,
-    /// The rows stand in spatial order, so neighbors share a small box.
-    sorted: bool,
-    ctx: Context<'a>,
+    /// Present if the rows stand in spatial order.
+    boxes: Option<Boxes>,
+    pub ctx: Context<'a>,
 }
 
 impl<'a> Nearest<'a> {
@@ -71,7 +71,8 @@ impl<'a> Nearest<'a> {
         };
         let filtered = points.cols() >= NARROW && Strategy::pick(points, LANES, false) == Strategy::Groups;
         let book = filtered.then(|| data.book(ctx)).transpose()?;
-        Ok((Self { points, distances, book, sorted: data.tree.is_some(), ctx }, chosen))
+        let boxes = data.tree.as_ref().map(|_| Boxes::of(points, ctx)).transpose()?;
+        Ok((Self { points, distances, book, boxes, ctx }, chosen))
     }
 
     /// How much a center with this claim would lower inertia.
@@ -101,25 +102,17 @@ impl<'a> Nearest<'a> {
     pub fn claims(&self, rows: &[usize]) -> Result<Vec<Claim>> {
         let (points, candidates) = (self.points, &Centers::at_rows(self.points, rows));
         let ctx = self.ctx.for_work(points.values.len() * rows.len() / 4);
-        // The first few candidates win so many rows that the filter would save too little.
-        let few = Tile::suits(points) && rows.len() < LANES;
-        let filter = self.book.filter(|_| !few).map(|book| {
-            let mut panels = Panels::new(rows.len(), points.cols());
-            panels.fill(ctx.level, &book.frame, candidates, 0..rows.len());
-            (book, panels)
-        });
+        let filter = self.book.map(|book| Filter::new(book, candidates, ctx)).transpose()?;
         let columns = Columns::pays(points).then(|| Columns::new(candidates, ctx)).transpose()?;
         let block = self.book.map_or(TILE, |book| book.block);
         let stretch = (points.rows() / (4 * ctx.threads))
             .clamp(2048, STRETCH)
             .min(8 * points.task_rows())
             .next_multiple_of(block);
-        let scratch = || (vec![Vec::new(); rows.len()], self.book.map(CodeBook::scratch));
-        let found = ctx.map_with(points.ranges(stretch), scratch, |(won, codes), rows| {
-            match (&filter, codes) {
-                (Some((book, panels)), Some(codes)) => {
-                    self.by_filter(rows.clone(), candidates, book, panels, codes, won)
-                }
+        let scratch = || (vec![Vec::new(); rows.len()], filter.as_ref().map(Filter::scratch));
+        let found = ctx.map_with(points.ranges(stretch), scratch, |(won, scratch), rows| {
+            match (&filter, scratch) {
+                (Some(filter), Some(scratch)) => filter.claim(self, rows.clone(), scratch, won),
                 _ if Tile::suits(points) => {
                     dispatch!(ctx.level, simd => self.by_tiles(simd, rows.clone(), candidates, won))
                 }
@@ -155,10 +148,8 @@ impl<'a> Nearest<'a> {
                 for vector in distances.iter().rev() {
                     wins = wins << 8 | f64x8::load_array_ref(simd, vector).simd_lt(self.distances[row]).to_bitmask();
                 }
-                while wins != 0 {
-                    let candidate = wins.trailing_zeros() as usize;
+                for candidate in places(wins) {
                     won[candidate].push(Won { row: (row - rows.start) as u16, distance: distances.as_flattened()[candidate] });
-                    wins &= wins - 1;
                 }
             }
         }))
@@ -167,104 +158,81 @@ impl<'a> Nearest<'a> {
     /// Narrow rows, across the lanes.
     #[inline(always)]
     fn by_tiles<S: Simd>(&self, simd: S, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
-        let mut tile = Tile::new(candidates.cols());
-        for start in rows.clone().step_by(TILE) {
-            let len = TILE.min(rows.end - start);
-            tile.load(self.points, start..start + len);
-            let mut nearest = [[0.0; 8]; TILE / 8];
-            nearest.as_flattened_mut()[..len].copy_from_slice(&self.distances[start..start + len]);
-            let mut open = [u64::MAX; 4];
-            if self.sorted {
-                let reach = nearest
-                    .iter()
-                    .fold(f64x8::splat(simd, 0.0), |most, next| most.max(f64x8::load_array_ref(simd, next)));
-                tile.within_reach(simd, candidates, reach.reduce_max(), &mut open);
+        let (mut tile, corners) = (Tile::new(candidates.cols()), boxes::corners(candidates));
+        let all: Vec<u16> = (0..candidates.k() as u16).collect();
+        let (mut reaches, mut nearby, mut open) = (Vec::new(), Vec::new(), all.clone());
+        for bundle in rows.clone().step_by(BUNDLE * TILE) {
+            let starts = (bundle..rows.end.min(bundle + BUNDLE * TILE)).step_by(TILE);
+            if let Some(boxes) = &self.boxes {
+                reaches.clear();
+                let mut whole = boxes.reach(simd, bundle, &self.distances);
+                for start in starts.clone() {
+                    reaches.push(boxes.reach(simd, start, &self.distances));
+                    whole = whole.with(reaches[reaches.len() - 1]);
+                }
+                whole.keep(&corners, &all, &mut nearby);
             }
-            for (word, mut open) in open.into_iter().enumerate() {
-                while open != 0
-                    && let Some(won) = won.get_mut(64 * word + open.trailing_zeros() as usize)
-                {
-                    let center = candidates.row(64 * word + open.trailing_zeros() as usize);
-                    open &= open - 1;
+            for (index, start) in starts.enumerate() {
+                if let Some(reach) = reaches.get(index) {
+                    reach.keep(&corners, &nearby, &mut open);
+                }
+                if open.is_empty() {
+                    continue;
+                }
+                let len = TILE.min(rows.end - start);
+                tile.load(self.points, start..start + len);
+                let mut nearest = [[0.0; 8]; TILE / 8];
+                nearest.as_flattened_mut()[..len].copy_from_slice(&self.distances[start..start + len]);
+                for candidate in open.iter().map(|&candidate| usize::from(candidate)) {
                     let (mut distances, mut wins) = ([[0.0; 8]; TILE / 8], 0);
-                    for (vector, out) in distances.iter_mut().enumerate().take(len.div_ceil(8)) {
-                        let distances = tile.distances(simd, vector, center);
-                        wins |= distances.simd_lt(f64x8::load_array_ref(simd, &nearest[vector])).to_bitmask()
-                            << (8 * vector);
-                        distances.store_array(out);
+                    tile.all_distances(simd, candidates.row(candidate), &mut distances);
+                    for (distances, nearest) in distances.iter().zip(&nearest).rev() {
+                        let nearer =
+                            f64x8::load_array_ref(simd, distances).simd_lt(f64x8::load_array_ref(simd, nearest));
+                        wins = wins << 8 | nearer.to_bitmask();
                     }
-                    won.extend((0..wins.count_ones()).map(|_| {
-                        let place = wins.trailing_zeros() as usize % TILE;
-                        wins &= wins - 1;
-                        Won { row: (start - rows.start + place) as u16, distance: distances.as_flattened()[place] }
-                    }));
+                    let (won, first) = (&mut won[candidate], (start - rows.start) as u16);
+                    for place in places(wins) {
+                        won.push(Won { row: first + place as u16, distance: distances.as_flattened()[place] });
+                    }
                 }
             }
         }
     }
+}
 
-    /// Wide rows: exact distances only where the filter says that a candidate may win.
-    fn by_filter(
-        &self,
-        rows: Range<usize>,
-        candidates: &Centers,
-        book: &CodeBook,
-        panels: &Panels,
-        scratch: &mut CodeScratch,
-        won: &mut [Vec<Won>],
-    ) {
-        let (points, level, margin) = (self.points, self.ctx.level, book.frame.margin());
-        let all: Vec<u16> = (0..book.block as u16).collect();
-        let mut ceilings = vec![[0.0; LANES]; book.block / LANES];
-        // For each batch of rows and each panel, 16 bits a row.
-        let mut wins = vec![0_u64; book.block / BATCH * panels.len()];
-        let (mut pairs, lead) = (Vec::new(), 1 + rows_ahead(points.cols()));
-        for start in rows.clone().step_by(book.block) {
-            let block = start..rows.end.min(start + book.block);
-            let codes = book.codes(level, points, block.clone(), scratch);
-            let nearest = &self.distances[block.clone()];
-            dispatch!(level, simd => {
-                for (ceiling, &distance) in ceilings.as_flattened_mut().iter_mut().zip(nearest) {
-                    *ceiling = (distance * book.frame.unit * book.frame.unit) as f32;
-                }
-                for (ceiling, lengths) in ceilings.iter_mut().zip(codes.lengths.as_chunks().0) {
-                    let distance = f32x16::load_array_ref(simd, ceiling).sqrt().min(FAR);
-                    margin.ceiling(distance, f32x16::load_array_ref(simd, lengths)).store_array(ceiling);
-                }
-                let ceilings = ceilings.as_flattened().as_chunks::<BATCH>().0;
-                let listed = Listed { codes, batches: &all.as_chunks().0[..block.len().div_ceil(BATCH)], fetch: true };
-                for panel in 0..panels.len() {
-                    panels.score(simd, panel, Listed { fetch: panel == 0, ..listed }, #[inline(always)] |place, scores| {
-                        let mut bits = 0;
-                        for (i, (scores, ceiling)) in scores.into_iter().zip(ceilings[place]).enumerate() {
-                            bits |= scores.simd_le(ceiling).to_bitmask() << (LANES * i);
-                        }
-                        wins[place * panels.len() + panel] = bits;
-                    });
-                }
-                pairs.clear();
-                for (place, wins) in wins.chunks_exact(panels.len()).take(listed.batches.len()).enumerate() {
-                    for (panel, &(mut bits)) in wins.iter().enumerate() {
-                        while bits != 0 {
-                            let bit = bits.trailing_zeros() as usize;
-                            pairs.push((start + place * BATCH + bit / LANES, panel * LANES + bit % LANES));
-                            bits &= bits - 1;
-                        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::cases::{SHAPES, table};
+    use crate::tests::{everywhere, oracle};
+
+    #[test]
+    fn a_claim_holds_exactly_the_rows_that_its_candidate_is_nearer_to() {
+        let rng = &mut Rng::new(1);
+        for (case, shape) in SHAPES.into_iter().enumerate() {
+            for (rows, cols) in [(1500, 2), (600, 4), (150, 6), (203, 17), (150, 100)] {
+                let owned = table(shape, rows, cols, case % 2 == 0, rng);
+                everywhere(|ctx| {
+                    let (data, rng) = (crate::fit::checked(owned.points(), 20, ctx)?, &mut Rng::new(2));
+                    let (points, rows) = (data.points(), oracle::rows(data.points()));
+                    let mut draw = |count| (0..count).map(|_| rng.below(rows.len())).collect::<Vec<_>>();
+                    let (given, candidates) = (Centers::at_rows(points, &draw(30)), draw(85));
+                    let nearest = Nearest::start(&data, Some(&given), rng, ctx)?.0;
+                    for (claim, &candidate) in nearest.claims(&candidates)?.iter().zip(&candidates) {
+                        let stretches = claim.0.iter();
+                        let found = stretches.flat_map(|(start, won)| {
+                            won.iter().map(move |won| (start + usize::from(won.row), won.distance))
+                        });
+                        let all = rows.iter().map(|row| oracle::distance(row, &rows[candidate])).enumerate();
+                        assert!(
+                            found.eq(all.filter(|&(row, distance)| distance < nearest.distances[row])),
+                            "{shape:?}, {cols}"
+                        );
                     }
-                }
-                if !block.len().is_multiple_of(BATCH) {
-                    pairs.retain(|&(row, _)| row < block.end);
-                }
-                typed!(points.values, values => for (at, &(row, candidate)) in pairs.iter().enumerate() {
-                    if let Some(&(ahead, _)) = pairs.get(at + lead) {
-                        prefetch(&values[ahead * points.cols()..][..points.cols()]);
-                    }
-                    let distance = exact::dense(simd, &values[row * points.cols()..][..points.cols()], candidates.row(candidate));
-                    if distance < self.distances[row] {
-                        won[candidate].push(Won { row: (row - rows.start) as u16, distance });
-                    }
-                })
-            });
+                    Ok(())
+                });
+            }
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Start centers: random rows, k-means++, and farthest-first.
 
+mod boxes;
 mod claims;
 mod draws;
+mod filter;
 mod plusplus;
 
 pub(crate) use plusplus::plusplus;

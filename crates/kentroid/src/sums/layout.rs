@@ -1,11 +1,11 @@
 //! How one cluster's exact sums are laid out, and how a row is added to them.
 //!
-//! A cluster has `cols` sums for each rung of the [`ladder`](super::ladder), then the rungs of its weight.
+//! A cluster has `cols` sums, padded to whole fours, for each rung of the [`ladder`](super::ladder), then the rungs of its weight.
 
 use super::ladder::{Bits, cut};
 use crate::kernel::{Level, dispatch, prefetch_at};
 use crate::points::{Row, Stored, Survey, typed, wide};
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x4, f64x8, prelude::*};
 
 /// Whole weights up to this total count as copies, which leaves 11 bits to a rung.
 const MAX_COPIES: u64 = 1 << 40;
@@ -46,14 +46,20 @@ impl Layout {
         self.values.len()
     }
 
+    /// The floats that one rung takes.
+    #[inline(always)]
+    pub fn pitch(&self) -> usize {
+        self.cols.next_multiple_of(4)
+    }
+
     #[inline(always)]
     pub fn weight_at(&self) -> usize {
-        self.rungs() * self.cols
+        self.rungs() * self.pitch()
     }
 
     #[inline(always)]
     pub fn stride(&self) -> usize {
-        self.weight_at() + self.weights.len().max(1)
+        self.weight_at() + self.weights.len().max(1).next_multiple_of(4)
     }
 
     /// Whether weights multiply the pieces, so that [`add_copies`](Self::add_copies) applies.
@@ -117,34 +123,52 @@ impl Layout {
         clusters: &mut [&mut [f64]; N],
         copies: [f64; N],
     ) {
-        let chunks = if term.columns.is_some() { &[] } else { term.values.as_chunks::<8>().0 };
-        let (rounders, cols) = (&self.values[..], self.cols);
+        let (rounders, pitch) = (&self.values[..], self.pitch());
+        if let Some(columns) = term.columns {
+            prefetch_at(term.ahead, 0);
+            for (&column, &x) in columns.iter().zip(term.values) {
+                let mut rest = wide(x);
+                for (&rounder, at) in rounders.iter().zip((column as usize..).step_by(pitch)) {
+                    let piece = cut(&mut rest, rounder);
+                    (0..N).for_each(|i| clusters[i][at] += piece * copies[i]);
+                }
+            }
+            return;
+        }
+        let (chunks, tail) = term.values.as_chunks::<8>();
         for (index, chunk) in chunks.iter().enumerate() {
             prefetch_at(term.ahead, index * size_of_val(chunk));
-            let (mut rest, mut at) = (f64x8::load_array(simd, T::widen(chunk)), 8 * index);
-            for &rounder in rounders {
-                let pieces = cut(&mut rest, rounder);
-                for i in 0..N {
-                    let sums = &mut clusters[i][at..at + 8];
-                    pieces.mul_add(copies[i], f64x8::from_slice(simd, sums)).store_slice(sums);
-                }
-                // Most values end a rung early.
-                if rest.simd_eq(0.0).all_true() {
-                    break;
-                }
-                at += cols;
-            }
+            add_pieces(f64x8::load_array(simd, T::widen(chunk)), rounders, pitch, 8 * index, clusters, copies);
         }
-        prefetch_at(term.ahead, size_of_val(chunks));
-        for (at, &x) in term.values.iter().enumerate().skip(8 * chunks.len()) {
-            let (mut rest, mut at) = (wide(x), term.columns.map_or(at, |columns| columns[at] as usize));
-            for &rounder in rounders {
-                let piece = cut(&mut rest, rounder);
-                for i in 0..N {
-                    clusters[i][at] += piece * copies[i];
-                }
-                at += cols;
-            }
+        prefetch_at(term.ahead, size_of_val(term.ahead).saturating_sub(1));
+        for (index, four) in tail.chunks(4).enumerate() {
+            let four = f64x4::load_array(simd, std::array::from_fn(|j| four.get(j).map_or(0.0, |&x| wide(x))));
+            add_pieces(four, rounders, pitch, 8 * chunks.len() + 4 * index, clusters, copies);
         }
+    }
+}
+
+/// Adds the pieces of neighboring columns, the first of which is `at`.
+#[inline(always)]
+fn add_pieces<S: Simd, V: SimdFloat<S, Element = f64>, const N: usize>(
+    mut rest: V,
+    rounders: &[f64],
+    pitch: usize,
+    mut at: usize,
+    clusters: &mut [&mut [f64]; N],
+    copies: [f64; N],
+) {
+    let simd = rest.token();
+    for &rounder in rounders {
+        let pieces = cut(&mut rest, rounder);
+        for i in 0..N {
+            let sums = &mut clusters[i][at..][..V::LEN];
+            pieces.mul_add(copies[i], V::from_slice(simd, sums)).store_slice(sums);
+        }
+        // Most values end a rung early.
+        if rest.simd_eq(0.0).all_true() {
+            break;
+        }
+        at += pitch;
     }
 }

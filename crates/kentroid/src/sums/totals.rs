@@ -5,6 +5,7 @@
 use super::ladder;
 use super::layout::{Layout, Term};
 use crate::control::Context;
+use crate::kernel::list::places;
 use crate::kernel::{Level, dispatch, rows_ahead};
 use crate::points::{Stored, Support, Survey, Values};
 use crate::{Points, Result};
@@ -18,6 +19,8 @@ pub(crate) const UNLABELED: u32 = u32::MAX;
 const PRIVATE_TABLE: usize = 1 << 15;
 /// Rows searched for moves at a time.
 const STRETCH: usize = 2048;
+/// Moves are collected until there are this many, so that their rows can be fetched ahead.
+const MOVES: usize = 512;
 
 /// The weight and weighted sum of every cluster. Totals of parts merge in any order to the same bits.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -92,25 +95,25 @@ impl Totals {
     /// Writes the mean of a cluster, which is NaN if it is empty. The division carries its remainder, so
     /// that the mean of equal rows is that row.
     pub(crate) fn mean(&self, level: Level, cluster: usize, mean: &mut [f64]) {
-        self.divide(level, cluster, &self.cluster(cluster)[..self.layout.weight_at()], mean);
+        self.divide(level, cluster, &self.cluster(cluster)[..self.layout.weight_at()], self.layout.pitch(), mean);
     }
 
     /// The [`mean`](Self::mean) in some columns.
     pub(crate) fn mean_at(&self, level: Level, cluster: usize, columns: &[u32], mean: &mut [f64]) {
         let mut sums = Vec::with_capacity(self.layout.rungs() * columns.len());
-        for rung in self.cluster(cluster)[..self.layout.weight_at()].chunks_exact(self.layout.cols) {
+        for rung in self.cluster(cluster)[..self.layout.weight_at()].chunks_exact(self.layout.pitch()) {
             sums.extend(columns.iter().map(|&column| rung[column as usize]));
         }
-        self.divide(level, cluster, &sums, mean);
+        self.divide(level, cluster, &sums, columns.len(), mean);
     }
 
-    fn divide(&self, level: Level, cluster: usize, sums: &[f64], mean: &mut [f64]) {
-        let (cols, (weight, weight_low)) = (mean.len(), self.precise_weight(cluster));
+    fn divide(&self, level: Level, cluster: usize, sums: &[f64], pitch: usize, mean: &mut [f64]) {
+        let (weight, weight_low) = self.precise_weight(cluster);
         dispatch!(level, _ => {
             for (index, mean) in mean.chunks_mut(32).enumerate() {
                 let mut low = [0.0; 32];
                 mean.fill(0.0);
-                for rung in sums.chunks_exact(cols) {
+                for rung in sums.chunks_exact(pitch) {
                     for ((high, low), &sum) in mean.iter_mut().zip(&mut low).zip(&rung[32 * index..]) {
                         ladder::accumulate(high, low, sum);
                     }
@@ -176,6 +179,9 @@ impl Moves<'_> {
         for start in rows.clone().step_by(STRETCH) {
             self.ctx.check()?;
             dispatch!(level, simd => self.find(simd, start..rows.end.min(start + STRETCH), &mut moved));
+            if moved.len() < MOVES && start + STRETCH < rows.end {
+                continue;
+            }
             if count < self.k || self.points.weights.is_some() {
                 moved.retain(|&row| {
                     self.points.weight(row) > 0.0 && sums(self.counted[row]).or(sums(self.labels[row])).is_some()
@@ -205,6 +211,7 @@ impl Moves<'_> {
                     }
                 }
             }
+            moved.clear();
         }
         Ok(())
     }
@@ -242,17 +249,13 @@ impl Moves<'_> {
         }
     }
 
-    /// Lists the rows whose label has changed.
+    /// Adds the rows whose label has changed to a list.
     #[inline(always)]
     fn find<S: Simd>(&self, simd: S, rows: Range<usize>, moved: &mut Vec<usize>) {
-        moved.clear();
         let (old, new) = (self.counted[rows.clone()].as_chunks::<16>(), self.labels[rows.clone()].as_chunks::<16>());
         for (index, (old, new)) in old.0.iter().zip(new.0).enumerate() {
-            let mut bits = u32x16::load_array_ref(simd, old).simd_ne(u32x16::load_array_ref(simd, new)).to_bitmask();
-            while bits != 0 {
-                moved.push(rows.start + 16 * index + bits.trailing_zeros() as usize);
-                bits &= bits - 1;
-            }
+            let changed = u32x16::load_array_ref(simd, old).simd_ne(u32x16::load_array_ref(simd, new)).to_bitmask();
+            places(changed).for_each(|lane| moved.push(rows.start + 16 * index + lane));
         }
         moved.extend((rows.end - old.1.len()..rows.end).filter(|&row| self.counted[row] != self.labels[row]));
     }

@@ -1,12 +1,13 @@
 //! Seeded property tests: every fast path against a naive oracle, on data made to break it.
 
-mod cases;
+pub(crate) mod cases;
 mod choosing;
 mod errors;
 mod few;
 mod file;
+mod filter;
 mod line;
-mod oracle;
+pub(crate) mod oracle;
 mod parts;
 mod promises;
 mod search;

@@ -6,11 +6,11 @@ use crate::points::{Owned, Storage, Survey};
 use crate::rng::Rng;
 use crate::{Centers, Model, Points, Precision};
 
-/// Centers as a fit would move them, with a standstill, a leap, a duplicate and a far-off one.
+/// Centers as a fit would move them, with a standstill, a leap, a duplicate, a far-off one and a return.
 fn journey(points: Points, k: usize, rng: &mut Rng) -> Vec<(Centers, Vec<u32>)> {
     let mut centers = Centers::at_rows(points, &(0..k).map(|_| rng.below(points.rows())).collect::<Vec<_>>());
     let mut stops = Vec::new();
-    for step in 0..8 {
+    for step in 0..12 {
         let labels = oracle::labels(points, &centers);
         stops.push((centers.clone(), labels.clone()));
         match step {
@@ -18,6 +18,7 @@ fn journey(points: Points, k: usize, rng: &mut Rng) -> Vec<(Centers, Vec<u32>)> 
             3 => centers.row_mut(rng.below(k)).copy_from_slice(&points.dense_row(rng.below(points.rows()))),
             4 => centers.row_mut(0).copy_from_slice(stops[step].0.row(k - 1)),
             5 => centers.row_mut(k / 2)[0] = 1e40,
+            7 => centers = stops[2].0.clone(),
             _ => centers = oracle::means(points, &centers, &labels),
         }
     }
@@ -37,7 +38,7 @@ fn follows_the_oracle(strategy: Strategy, sizes: &[(usize, usize, usize)]) {
                 let (mut assign, mut labels) = (strategy.prepare(&data, ctx)?, vec![0; data.points().rows()]);
                 for (step, (centers, expected)) in stops.iter().enumerate() {
                     assign.assign(centers, &mut labels, ctx)?;
-                    let found = data.original_labels(labels.clone()).unwrap();
+                    let found = data.original_labels(labels.clone(), ctx)?.unwrap();
                     assert!(found == *expected, "{shape:?}, {rows} x {cols}, k = {k}, step {step}, {:?}", ctx.level);
                 }
                 Ok(())
@@ -64,6 +65,7 @@ fn groups_follow_the_oracle() {
             (300, 17, 230),
             (70, 17, 70),
             (150, 130, 35),
+            (260, 70, 200),
         ],
     );
 }
@@ -77,7 +79,7 @@ fn blocks_follow_the_oracle() {
 fn predict_follows_the_oracle() {
     let rng = &mut Rng::new(2);
     for (case, shape) in SHAPES.into_iter().enumerate() {
-        for (rows, cols, k) in [(1, 17, 40), (1100, 2, 130), (700, 6, 60), (300, 130, 17)] {
+        for (rows, cols, k) in [(1, 17, 40), (1100, 2, 130), (700, 6, 60), (300, 130, 17), (260, 70, 400)] {
             let (owned, others) = (table(shape, rows, cols, case % 2 == 0, rng), table(shape, k, cols, false, rng));
             let model = Model::new(Centers::at_rows(others.points(), &(0..k).collect::<Vec<_>>()), Precision::Double);
             let expected = oracle::labels(owned.points(), &model.centers);
@@ -107,6 +109,34 @@ fn rows_on_the_plane_between_two_centers_go_to_the_nearer() {
             Ok(())
         });
     }
+}
+
+#[test]
+fn old_bounds_hold_while_centers_wander() {
+    let rng = &mut Rng::new(5);
+    let owned = table(Shape::Blobs, 400, 20, true, rng);
+    let (points, k) = (owned.points(), 190);
+    let home = Centers::at_rows(points, &(0..k).collect::<Vec<_>>());
+    // Steps that partly undo each other are where a bound gets some of its loss back.
+    let (mut centers, mut stops) = (home.clone(), Vec::new());
+    for step in 0..40 {
+        let pull = if step % 7 < 5 { 0.0 } else { 0.8 };
+        centers.as_mut_slice().iter_mut().zip(home.as_slice()).for_each(|(x, home)| *x += pull * (home - *x));
+        (0..5).for_each(|_| {
+            let (center, row) = (rng.below(k), points.dense_row(rng.below(points.rows())));
+            centers.row_mut(center).iter_mut().zip(row).for_each(|(x, toward)| *x += 0.03 * (toward - *x));
+        });
+        stops.push((centers.clone(), oracle::labels(points, &centers)));
+    }
+    everywhere(|ctx| {
+        let (data, mut labels) = (Dataset::plain(points, Survey::of(points, ctx)?), vec![0; points.rows()]);
+        let mut assign = Strategy::Groups.prepare(&data, ctx)?;
+        for (centers, expected) in &stops {
+            assign.assign(centers, &mut labels, ctx)?;
+            assert_eq!(labels, *expected);
+        }
+        Ok(())
+    });
 }
 
 #[test]
