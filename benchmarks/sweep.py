@@ -36,7 +36,7 @@ def synthetic(kind: str, n: int, d: int, dtype: str, seed: int) -> np.ndarray:
 
 
 def timed(run: Callable, x: np.ndarray, start: np.ndarray, budget: float, limit: float | None) -> float | None:
-    """The median seconds of a run, or None past `limit`. It runs in a fork, which can be stopped, and whose threads end with it."""
+    """The median seconds of a run, or None past `limit`. A fork can be stopped, and its threads end with it."""
 
     def work() -> None:
         warm_up = synthetic("noise", 2000, x.shape[1] % 100 + 1, x.dtype.name, 0)

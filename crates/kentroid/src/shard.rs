@@ -134,12 +134,12 @@ impl<'a> Memory<'a> {
     /// A shard for `k` centers, with the strategy that suits them.
     pub fn new(data: &'a Dataset, k: usize, ctx: Context<'a>) -> Result<Self> {
         let strategy = Strategy::pick(data.points(), k, data.tree.is_some());
-        Ok(Self::with(data, k, strategy.prepare(data, ctx)?, ctx))
+        Ok(Self::with(data, k, strategy.prepare(data, k, ctx)?, ctx))
     }
 
     /// A shard for finishing centers that will not move: it adds up weights, but no rows.
     pub fn for_labels(data: &'a Dataset, k: usize, ctx: Context<'a>) -> Self {
-        let assign = Strategy::pick_briefly(data.points(), k, data.tree.is_some()).prepare_briefly(data);
+        let assign = Strategy::pick_briefly(data.points(), k, data.tree.is_some()).prepare_briefly(data, k, ctx);
         Self::of(data, assign, Totals::new(&data.survey, k, 0), Some(Vec::new()), ctx)
     }
 

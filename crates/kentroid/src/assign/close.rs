@@ -41,11 +41,11 @@ const NONE: (f64, u32) = (f64::INFINITY, u32::MAX);
 
 impl Sweep<'_> {
     /// Gives each row whose bounds overlap its nearest center. The block begins at row `offset`.
-    pub(super) fn decide(&self, offset: usize, block: &mut Block, calls: &mut Calls) -> Result<Close> {
-        let (level, mut close) = (self.ctx.level, Close::default());
+    pub(super) fn decide(&self, offset: usize, block: &mut Block, calls: &mut Calls, close: &mut Close) -> Result<()> {
+        let level = self.ctx.level;
         dispatch!(level, simd => block.find_close_rows(simd, &mut calls.vectors));
         if calls.vectors.is_empty() {
-            return Ok(close);
+            return Ok(());
         }
         let rows =
             calls.vectors.iter().flat_map(|&(vector, lanes)| places(lanes).map(move |lane| LANES * vector + lane));
@@ -64,7 +64,6 @@ impl Sweep<'_> {
                 close.tied |= self.compare(group, block, calls);
             }
         }
-        calls.losers.sort_unstable_by_key(|&(row, center, _)| (row, center));
         let within =
             calls.losers.drain(..).filter(|loser| loser.2 < self.reach * calls.nearest[usize::from(loser.0)].0);
         close.rivals.extend(within.map(|(row, center, _)| Rival { row: offset as u32 + u32::from(row), center }));
@@ -79,7 +78,7 @@ impl Sweep<'_> {
                     block.margin.around(distance, self.book.frame.unit).1 * block.stretch;
             }
         }
-        Ok(close)
+        Ok(())
     }
 
     fn measure(&self, offset: usize, Calls { pairs, distances, .. }: &mut Calls) {
@@ -138,7 +137,7 @@ impl Block<'_> {
             for lower in lower[v..].iter().step_by(vectors) {
                 floor = floor.min(load(simd, lower));
             }
-            let overlap = bits(floor.simd_le(load(simd, &upper[v])));
+            let overlap = self.work.open[v] & bits(floor.simd_le(load(simd, &upper[v])));
             if overlap != 0 {
                 let length = load(simd, &self.codes.lengths.as_chunks().0[v]);
                 self.margin.ceiling(load(simd, &upper[v]), length).store_array(&mut self.work.spare[v]);

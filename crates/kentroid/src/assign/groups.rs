@@ -126,9 +126,10 @@ impl<'a> Groups<'a> {
         if !bounds.is_empty() {
             drift.advance(centers, layout.order.chunks(layout.width * LANES), book.frame.unit, ctx)?;
         }
-        let coded = &Coded::new(&book.frame, centers, &layout.order, layout.sketched, ctx)?;
+        let coded = &Coded::all(&book.frame, centers, &layout.order, layout.sketched, ctx)?;
 
-        let (ctx, too_coarse) = (ctx.for_work(points.values.len() * coded.panels.len()), &AtomicBool::new(false));
+        let (ctx, too_coarse) =
+            (ctx.for_work(points.values.len() * centers.k().div_ceil(LANES)), &AtomicBool::new(false));
         let sweep = Sweep { points, book, layout, centers, coded, drift, too_coarse, reach, ctx };
         let floats = book.block * (layout.groups + 1);
         let mut kept = bounds.chunks_mut(floats);

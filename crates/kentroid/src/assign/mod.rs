@@ -84,19 +84,19 @@ impl Strategy {
     }
 
     /// Sets the strategy up for many passes.
-    pub fn prepare<'a>(self, data: &'a Dataset, ctx: Context) -> Result<Box<dyn Assign + 'a>> {
+    pub fn prepare<'a>(self, data: &'a Dataset, k: usize, ctx: Context) -> Result<Box<dyn Assign + 'a>> {
         Ok(match self {
-            Self::Groups => Box::new(Groups::new(data.points(), data.book(ctx)?, 1.0)),
-            _ => self.prepare_briefly(data),
+            Self::Groups => Box::new(Groups::new(data.points(), data.book(k, ctx)?, 1.0)),
+            _ => self.prepare_briefly(data, k, ctx),
         })
     }
 
     /// Sets the strategy up for a pass or two, which stores no codes. Without a tree, `Blocks` scans.
-    pub fn prepare_briefly<'a>(self, data: &'a Dataset) -> Box<dyn Assign + 'a> {
+    pub fn prepare_briefly<'a>(self, data: &'a Dataset, k: usize, ctx: Context) -> Box<dyn Assign + 'a> {
         let points = data.points();
         match (self, &data.tree) {
             (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
-            (Self::Groups, _) => Box::new(Groups::brief(points, data.book_at_hand())),
+            (Self::Groups, _) => Box::new(Groups::brief(points, data.book_at_hand(k, ctx))),
             (Self::Sparse, _) => Box::new(Sparse::new(points)),
             _ => Box::new(Scan { points }),
         }
@@ -110,12 +110,14 @@ pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Resul
     if !points.is_sparse() && points.cols() <= TREE_COLS && k >= ONCE_TREE_CENTERS && points.rows() >= 8 * k {
         let data = Dataset::arranged(points, Survey::of(points, ctx)?, k, ctx)?;
         let mut labels = vec![0; data.points().rows()];
-        Strategy::Blocks.prepare(&data, ctx)?.assign(centers, &mut labels, ctx)?;
+        Strategy::Blocks.prepare(&data, k, ctx)?.assign(centers, &mut labels, ctx)?;
         return data.original_labels(labels, ctx)?.ok_or(Error::Overflow);
     }
     let mut labels = vec![0; points.rows()];
     let done = match Strategy::pick_briefly(points, k, false) {
-        Strategy::Groups => Groups::brief(points, &CodeBook::transient(points)).assign(centers, &mut labels, ctx),
+        Strategy::Groups => {
+            Groups::brief(points, &CodeBook::transient(points, k, ctx)).assign(centers, &mut labels, ctx)
+        }
         Strategy::Sparse => Sparse::new(points).assign(centers, &mut labels, ctx),
         _ => Scan { points }.assign(centers, &mut labels, ctx),
     };

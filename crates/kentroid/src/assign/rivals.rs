@@ -28,7 +28,7 @@ impl<'a> Rivals<'a> {
     pub fn new(data: &'a Dataset, k: usize, reach: f64, ctx: Context) -> Result<Self> {
         let points = data.points();
         let small = Tile::suits(points) && points.rows() * k * points.cols() <= 2 * SCAN_WORK;
-        let groups = (!small).then(|| data.book(ctx)).transpose()?.map(|book| Groups::new(points, book, reach));
+        let groups = (!small).then(|| data.book(k, ctx)).transpose()?.map(|book| Groups::new(points, book, reach));
         Ok(Self { points, reach, groups })
     }
 

@@ -20,7 +20,7 @@ use crate::kernel::panel::{BATCH, Coded, LANES, Line, Listed, Panels, Ranking, V
 use crate::kernel::sketch::Sketches;
 use crate::kernel::{Level, dispatch};
 use crate::{Centers, Points, Result};
-use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
+use fearless_simd::{f32x16, mask32x16, prelude::*, u8x16, u32x16};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -115,7 +115,8 @@ pub(super) struct Sweep<'a> {
     pub book: &'a CodeBook,
     pub layout: &'a Layout,
     pub centers: &'a Centers,
-    pub coded: &'a Coded,
+    /// For each region of the frame.
+    pub coded: &'a [Coded],
     pub drift: &'a Drift,
     /// Set once sketches have proved too coarse for these rows and centers.
     pub too_coarse: &'a AtomicBool,
@@ -138,26 +139,35 @@ impl Sweep<'_> {
         if work.list.is_empty() {
             return Ok(Close::default());
         }
-        let codes = self.book.codes(level, self.points, rows.clone(), &mut scratch.codes);
-        let margin = self.book.frame.margin();
-        let block = &mut Block { layout: self.layout, coded: self.coded, margin, stretch, codes, labels, bounds, work };
+        let (codes, regions) = self.book.codes(level, self.points, rows.clone(), &mut scratch.codes);
+        let (layout, margin, mut close) = (self.layout, self.book.frame.margin(), Close::default());
+        let block = &mut Block { layout, coded: &self.coded[0], margin, stretch, codes, labels, bounds, work };
         block.look_up_groups();
-        block.score_own_groups(level, self.book.is_stored());
-        if self.layout.groups > 1 {
-            let sketched = self.score_sketches(block, &mut scratch.sketches);
-            let scored = dispatch!(level, simd => block.score_other_groups(simd, &self.coded.panels, codes, &[]));
-            block.move_to_nearer_groups(level, codes);
-            if sketched.is_some_and(|sketched| 3 * scored > sketched) {
-                self.too_coarse.store(true, Relaxed);
+        let open = if self.coded.len() > 1 { block.work.open.clone() } else { Vec::new() };
+        for (coded, region) in self.coded.iter().zip(0..) {
+            block.coded = coded;
+            if !open.is_empty() {
+                dispatch!(level, simd => block.work.open_region(simd, &open, regions, region));
             }
+            block.score_own_groups(level, self.book.is_stored());
+            if layout.groups > 1 {
+                let sketched = self.score_sketches(block, &mut scratch.sketches);
+                let scored = dispatch!(level, simd => block.score_other_groups(simd, &coded.panels, codes, &[]));
+                block.move_to_nearer_groups(level, codes);
+                if sketched.is_some_and(|sketched| 3 * scored > sketched) {
+                    self.too_coarse.store(true, Relaxed);
+                }
+            }
+            self.decide(rows.start, block, &mut scratch.calls, &mut close)?;
         }
-        self.decide(rows.start, block, &mut scratch.calls)
+        close.rivals.sort_unstable_by_key(|rival| (rival.row, rival.center));
+        Ok(close)
     }
 
     /// Steps 3 and 4 with sketches, if they pay. Returns the number of scored rows and groups.
     fn score_sketches(&self, block: &mut Block, sketches: &mut Sketches) -> Option<usize> {
         let (level, panels) =
-            (self.ctx.level, self.coded.sketches.as_ref().filter(|_| !self.too_coarse.load(Relaxed))?);
+            (self.ctx.level, block.coded.sketches.as_ref().filter(|_| !self.too_coarse.load(Relaxed))?);
         let failures = dispatch!(level, simd => block.count_failures(simd));
         if failures * self.layout.width < SKETCH_PANELS * block.work.list.as_slice().len() {
             return None;
@@ -215,6 +225,15 @@ fn loosen<S: Simd>(simd: S, drift: &Drift, stretch: f32, labels: &[u32], bounds:
 }
 
 impl Work {
+    /// Lists those of the `open` rows that lie in one region, and leaves only them open.
+    #[inline(always)]
+    fn open_region<S: Simd>(&mut self, simd: S, open: &[u16], regions: &[u8], region: u8) {
+        for ((here, open), regions) in self.open.iter_mut().zip(open).zip(regions.as_chunks().0) {
+            *here = open & u8x16::load_array_ref(simd, regions).simd_eq(region).to_bitmask() as u16;
+        }
+        self.list.set(simd, &self.open);
+    }
+
     /// Puts the listed rows into `sorted`, group by group.
     #[inline(always)]
     fn sort_by_group(&mut self) {
@@ -323,8 +342,8 @@ impl Block<'_> {
     fn count_failures<S: Simd>(&self, simd: S) -> usize {
         let mut count = 0;
         for lower in self.bounds.lower.chunks_exact(self.bounds.upper.len()) {
-            for (lower, upper) in lower.iter().zip(&*self.bounds.upper) {
-                count += bits(load(simd, lower).simd_le(load(simd, upper))).count_ones() as usize;
+            for ((lower, upper), open) in lower.iter().zip(&*self.bounds.upper).zip(&self.work.open) {
+                count += (open & bits(load(simd, lower).simd_le(load(simd, upper)))).count_ones() as usize;
             }
         }
         count
@@ -343,13 +362,13 @@ impl Block<'_> {
         let (upper, vectors) = (&*self.bounds.upper, self.bounds.upper.len());
         let (own, lengths) = (&work.group[..vectors], &codes.lengths.as_chunks().0[..vectors]);
         let (floor, floor_group) = (&mut work.floor[..vectors], &mut work.floor_group[..vectors]);
-        let (listed, spare) = (&mut work.listed[..vectors], &mut work.spare[..vectors]);
+        let (open, listed, spare) = (&work.open[..vectors], &mut work.listed[..vectors], &mut work.spare[..vectors]);
         floor.fill([VACANT; LANES]);
         spare.fill([VACANT; LANES]);
         for (group, lower) in self.bounds.lower.chunks_exact_mut(vectors).enumerate() {
             for v in 0..vectors {
                 let other = u32x16::load_array_ref(simd, &own[v]).simd_ne(group as u32);
-                listed[v] = bits(load(simd, &lower[v]).simd_le(load(simd, &upper[v])) & other);
+                listed[v] = open[v] & bits(load(simd, &lower[v]).simd_le(load(simd, &upper[v])) & other);
             }
             if listed.iter().fold(0, |any, bits| any | bits) == 0 {
                 continue;

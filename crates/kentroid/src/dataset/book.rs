@@ -3,7 +3,8 @@
 use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::kernel::Level;
-use crate::kernel::codes::{Codes, CodesMut, Frame};
+use crate::kernel::codes::{Codes, CodesMut};
+use crate::kernel::frame::Frame;
 use crate::kernel::panel::LANES;
 use crate::{Points, Result};
 use std::ops::Range;
@@ -28,6 +29,7 @@ pub(crate) struct CodeScratch {
     values: Buffer<i16>,
     scales: Buffer<f32>,
     lengths: Buffer<f32>,
+    regions: Buffer<u8>,
 }
 
 impl CodeScratch {
@@ -37,28 +39,35 @@ impl CodeScratch {
             values: Buffer::zeroed(rows * stride + LANES),
             scales: Buffer::zeroed(rows),
             lengths: Buffer::zeroed(rows),
+            regions: Buffer::zeroed(rows),
         }
     }
 
-    fn block(&self, index: usize, rows: usize, stride: usize) -> Codes<'_> {
-        Codes {
+    fn block(&self, index: usize, rows: usize, stride: usize) -> (Codes<'_>, &[u8]) {
+        let codes = Codes {
             values: &self.values[index * rows * stride..],
             scales: &self.scales[index * rows..][..rows],
             lengths: &self.lengths[index * rows..][..rows],
             stride,
-        }
+        };
+        (codes, &self.regions[index * rows..][..rows])
     }
 
-    fn blocks(&mut self, rows: usize, stride: usize) -> impl Iterator<Item = CodesMut<'_>> {
+    fn blocks(&mut self, rows: usize, stride: usize) -> impl Iterator<Item = (CodesMut<'_>, &mut [u8])> {
         let parts = self.values.chunks_mut(rows * stride).zip(self.scales.chunks_mut(rows));
-        parts.zip(self.lengths.chunks_mut(rows)).map(|((values, scales), lengths)| CodesMut { values, scales, lengths })
+        let codes = parts.zip(self.lengths.chunks_mut(rows)).map(|((values, scales), lengths)| CodesMut {
+            values,
+            scales,
+            lengths,
+        });
+        codes.zip(self.regions.chunks_mut(rows))
     }
 }
 
 impl CodeBook {
     /// For a single pass: stores nothing.
-    pub fn transient(points: Points) -> Self {
-        let frame = Frame::of(points);
+    pub fn transient(points: Points, k: usize, ctx: Context) -> Self {
+        let frame = Frame::of(ctx.level, points, k);
         let block = (BLOCK_BYTES / (2 * frame.stride()))
             .clamp(64, MAX_BLOCK)
             .min(points.rows().div_ceil(4).max(512))
@@ -67,8 +76,8 @@ impl CodeBook {
     }
 
     /// For many passes.
-    pub fn stored(points: Points, ctx: Context) -> Result<Self> {
-        let mut book = Self::transient(points);
+    pub fn stored(points: Points, k: usize, ctx: Context) -> Result<Self> {
+        let mut book = Self::transient(points, k, ctx);
         let (rows, stride) = (points.rows().next_multiple_of(book.block), book.frame.stride());
         if 2 * points.values.len() <= points.values.bytes() / 2 + SPARE_BYTES {
             let mut stored = CodeScratch::new(rows, stride);
@@ -87,8 +96,10 @@ impl CodeBook {
         Ok(book)
     }
 
-    fn encode(&self, level: Level, points: Points, rows: Range<usize>, out: &mut CodesMut) {
-        self.frame.encode(level, points.values.slice(points.span(rows)), out);
+    fn encode(&self, level: Level, points: Points, rows: Range<usize>, (out, regions): &mut (CodesMut, &mut [u8])) {
+        let rows = points.values.slice(points.span(rows));
+        self.frame.locate(level, rows, regions);
+        self.frame.encode(level, rows, regions, out);
     }
 
     pub fn is_stored(&self) -> bool {
@@ -99,14 +110,14 @@ impl CodeBook {
         CodeScratch::new(if self.is_stored() { 0 } else { self.block }, self.frame.stride())
     }
 
-    /// The codes of one block of the rows that the book was made for.
+    /// The codes of one block of the rows that the book was made for, and their regions.
     pub fn codes<'a>(
         &'a self,
         level: Level,
         points: Points,
         rows: Range<usize>,
         scratch: &'a mut CodeScratch,
-    ) -> Codes<'a> {
+    ) -> (Codes<'a>, &'a [u8]) {
         let stride = self.frame.stride();
         if let Some(stored) = &self.stored {
             return stored.block(rows.start / self.block, self.block, stride);

@@ -84,18 +84,20 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// The rows' codes, made at the first call.
-    pub fn book(&self, ctx: Context) -> Result<&CodeBook> {
+    /// The rows' codes, made at the first call, to suit its number of centers.
+    pub fn book(&self, k: usize, ctx: Context) -> Result<&CodeBook> {
         if let Some(book) = self.book.get() {
             return Ok(book);
         }
-        let book = CodeBook::stored(self.points(), ctx)?;
+        let book = CodeBook::stored(self.points(), k, ctx)?;
         Ok(self.book.get_or_init(|| book))
     }
 
     /// The stored codes if they have been made, and else a book that stores none.
-    pub fn book_at_hand(&self) -> &CodeBook {
-        self.book.get().unwrap_or_else(|| self.transient_book.get_or_init(|| CodeBook::transient(self.points())))
+    pub fn book_at_hand(&self, k: usize, ctx: Context) -> &CodeBook {
+        self.book
+            .get()
+            .unwrap_or_else(|| self.transient_book.get_or_init(|| CodeBook::transient(self.points(), k, ctx)))
     }
 
     /// Labels for the caller's rows, or `None` if some of those were left out.

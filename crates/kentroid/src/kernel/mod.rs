@@ -7,7 +7,9 @@
 mod across;
 pub(crate) mod codes;
 mod dots;
+mod encode;
 pub(crate) mod exact;
+pub(crate) mod frame;
 pub(crate) mod list;
 pub(crate) mod matrix;
 mod pack;

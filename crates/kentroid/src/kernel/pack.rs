@@ -1,7 +1,8 @@
 //! Lays centers out for the filter: 16 to a panel, one word of each to a line.
 
-use super::codes::{Codes, CodesMut, Frame};
+use super::codes::{Codes, CodesMut};
 use super::dots::{LANES, Line, RUN};
+use super::frame::Frame;
 use super::sketch::{LARGEST, Sketches};
 use crate::control::Context;
 use crate::{Centers, Result};
@@ -36,8 +37,19 @@ pub(crate) struct Coded {
 }
 
 impl Coded {
-    /// Codes center `order[slot]` into each slot.
-    pub fn new(frame: &Frame, centers: &Centers, order: &[u32], sketched: bool, ctx: Context) -> Result<Self> {
+    /// For each region of the frame, codes center `order[slot]` into each slot.
+    pub fn all(frame: &Frame, centers: &Centers, order: &[u32], sketched: bool, ctx: Context) -> Result<Vec<Self>> {
+        (0..frame.regions()).map(|region| Self::new(frame, region, centers, order, sketched, ctx)).collect()
+    }
+
+    fn new(
+        frame: &Frame,
+        region: usize,
+        centers: &Centers,
+        order: &[u32],
+        sketched: bool,
+        ctx: Context,
+    ) -> Result<Self> {
         let (k, cols) = (order.len(), frame.cols());
         let mut panels = Panels::vacant(k, cols.div_ceil(2));
         let mut sketches = sketched.then(|| Panels::vacant(k, cols.div_ceil(4)));
@@ -47,7 +59,7 @@ impl Coded {
         ctx.for_work(4 * k * cols).map_with(rooms, scratch, |(values, drawn), (members, mut room, sketch_room)| {
             let (mut scales, mut lengths) = ([0.0; LANES], [0.0; LANES]);
             let out = &mut CodesMut { values, scales: &mut scales, lengths: &mut lengths };
-            frame.encode_centers(ctx.level, centers, members, out);
+            frame.encode_centers(ctx.level, region, centers, members, out);
             let codes = Codes { values, scales: &scales, lengths: &lengths, stride: frame.stride() };
             room.fill(codes, members.len());
             if let Some(mut room) = sketch_room {

@@ -48,10 +48,11 @@ pub(super) struct Nearest<'a> {
 }
 
 impl<'a> Nearest<'a> {
-    /// Starts from the given centers, or else from a row drawn by weight, which it returns.
+    /// Starts from the given centers, or else from a row drawn by weight, which it returns. `count` are to be chosen.
     pub fn start(
         data: &'a Dataset,
         given: Option<&Centers>,
+        count: usize,
         rng: &mut Rng,
         ctx: Context<'a>,
     ) -> Result<(Self, Vec<usize>)> {
@@ -70,7 +71,7 @@ impl<'a> Nearest<'a> {
             }
         };
         let filtered = points.cols() >= NARROW && Strategy::pick(points, LANES, false) == Strategy::Groups;
-        let book = filtered.then(|| data.book(ctx)).transpose()?;
+        let book = filtered.then(|| data.book(count + given.map_or(0, Centers::k), ctx)).transpose()?;
         let boxes = data.tree.as_ref().map(|_| Boxes::of(points, ctx)).transpose()?;
         Ok((Self { points, distances, book, boxes, ctx }, chosen))
     }
@@ -211,14 +212,15 @@ mod tests {
     fn a_claim_holds_exactly_the_rows_that_its_candidate_is_nearer_to() {
         let rng = &mut Rng::new(1);
         for (case, shape) in SHAPES.into_iter().enumerate() {
-            for (rows, cols) in [(1500, 2), (600, 4), (150, 6), (203, 17), (150, 100)] {
+            for (rows, cols) in [(1500, 2), (600, 4), (150, 6), (203, 17), (150, 100), (4100, 9)] {
                 let owned = table(shape, rows, cols, case % 2 == 0, rng);
                 everywhere(|ctx| {
                     let (data, rng) = (crate::fit::checked(owned.points(), 20, ctx)?, &mut Rng::new(2));
                     let (points, rows) = (data.points(), oracle::rows(data.points()));
                     let mut draw = |count| (0..count).map(|_| rng.below(rows.len())).collect::<Vec<_>>();
-                    let (given, candidates) = (Centers::at_rows(points, &draw(30)), draw(85));
-                    let nearest = Nearest::start(&data, Some(&given), rng, ctx)?.0;
+                    let (given, candidates) =
+                        (Centers::at_rows(points, &draw(30)), draw(if rows.len() < 2000 { 85 } else { 9 }));
+                    let nearest = Nearest::start(&data, Some(&given), 1, rng, ctx)?.0;
                     for (claim, &candidate) in nearest.claims(&candidates)?.iter().zip(&candidates) {
                         let stretches = claim.0.iter();
                         let found = stretches.flat_map(|(start, won)| {

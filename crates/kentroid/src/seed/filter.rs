@@ -4,13 +4,13 @@ use super::claims::{Nearest, Won};
 use crate::control::Context;
 use crate::dataset::{CodeBook, CodeScratch};
 use crate::kernel::codes::{Codes, FAR};
-use crate::kernel::list::places;
+use crate::kernel::list::{RowList, gather, places};
 use crate::kernel::panel::{BATCH, Coded, LANES, Listed, Panels};
 use crate::kernel::sketch::{self, Sketches};
 use crate::kernel::{dispatch, exact, prefetch, rows_ahead};
 use crate::points::typed;
 use crate::{Centers, Result};
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u8x16};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -23,7 +23,8 @@ const FALSE_ALARMS: usize = 40;
 pub(super) struct Filter<'a> {
     book: &'a CodeBook,
     candidates: &'a Centers,
-    coded: Coded,
+    /// For each region of the frame.
+    coded: Vec<Coded>,
     too_coarse: AtomicBool,
 }
 
@@ -35,9 +36,11 @@ pub(super) struct Scratch {
 }
 
 struct Sieve {
-    /// The numbers of a block's rows.
-    rows: Vec<u16>,
+    /// The block's rows in the region at hand.
+    rows: RowList,
+    /// The highest score that can win each row, and each listed row.
     ceilings: Vec<[f32; LANES]>,
+    listed_ceilings: Vec<[f32; BATCH]>,
     /// For each batch of rows and each panel, 16 bits a row.
     wins: Vec<u64>,
     /// Rows, and the candidates that may win them.
@@ -48,16 +51,17 @@ impl<'a> Filter<'a> {
     pub fn new(book: &'a CodeBook, candidates: &'a Centers, ctx: Context) -> Result<Self> {
         let order: Vec<u32> = (0..candidates.k() as u32).collect();
         let sketched = order.len() >= SKETCH_CANDIDATES && sketch::pay(ctx.level, candidates.cols());
-        let coded = Coded::new(&book.frame, candidates, &order, sketched, ctx)?;
+        let coded = Coded::all(&book.frame, candidates, &order, sketched, ctx)?;
         Ok(Self { book, candidates, coded, too_coarse: AtomicBool::new(false) })
     }
 
     pub fn scratch(&self) -> Scratch {
         let block = self.book.block;
         let sieve = Sieve {
-            rows: (0..block as u16).collect(),
+            rows: RowList::new(block),
             ceilings: vec![[0.0; LANES]; block / LANES],
-            wins: vec![0; block / BATCH * self.coded.panels.len()],
+            listed_ceilings: vec![[0.0; BATCH]; block / BATCH],
+            wins: vec![0; block / BATCH * self.coded[0].panels.len()],
             pairs: Vec::new(),
         };
         Scratch { codes: self.book.scratch(), sketches: Sketches::default(), sieve }
@@ -68,18 +72,25 @@ impl<'a> Filter<'a> {
         let (Scratch { codes, sketches, sieve }, level) = (scratch, nearest.ctx.level);
         for start in rows.clone().step_by(self.book.block) {
             let block = start..rows.end.min(start + self.book.block);
-            let codes = self.book.codes(level, nearest.points, block.clone(), codes);
-            let distances = &nearest.distances[block.clone()];
-            let sketched = self.coded.sketches.as_ref().filter(|_| !self.too_coarse.load(Relaxed));
-            if let Some(panels) = sketched {
-                sketches.draw(level, codes, &sieve.rows[..block.len()]);
-                dispatch!(level, simd => self.sift(simd, panels, sketches.codes(), &sketches.errors, distances, sieve));
-            } else {
-                dispatch!(level, simd => self.sift(simd, &self.coded.panels, codes, &[], distances, sieve));
+            let (codes, regions) = self.book.codes(level, nearest.points, block.clone(), codes);
+            let (distances, fine) = (&nearest.distances[block.clone()], self.too_coarse.load(Relaxed));
+            sieve.pairs.clear();
+            for (coded, region) in self.coded.iter().zip(0..) {
+                dispatch!(level, simd => sieve.list_region(simd, &regions[..block.len()], region));
+                if let Some(panels) = coded.sketches.as_ref().filter(|_| !fine) {
+                    sketches.draw(level, codes, sieve.rows.as_slice());
+                    dispatch!(level, simd => self.sift(simd, panels, sketches.codes(), &sketches.errors, distances, sieve));
+                } else {
+                    dispatch!(level, simd => self.sift(simd, &coded.panels, codes, &[], distances, sieve));
+                }
+                dispatch!(level, _ => sieve.list_pairs(coded.panels.len()));
             }
-            sieve.list_pairs(block.len(), self.coded.panels.len());
+            if self.coded.len() > 1 {
+                // Gains add up in the order of the rows.
+                sieve.pairs.sort_unstable();
+            }
             let lost = self.measure(nearest, start, start - rows.start, &sieve.pairs, won);
-            if sketched.is_some() && FALSE_ALARMS * lost > block.len() * won.len() {
+            if FALSE_ALARMS * lost > block.len() * won.len() {
                 self.too_coarse.store(true, Relaxed);
             }
         }
@@ -94,7 +105,7 @@ impl<'a> Filter<'a> {
         codes: Codes,
         errors: &[f32],
         distances: &[f64],
-        Sieve { rows, ceilings, wins, .. }: &mut Sieve,
+        Sieve { rows, ceilings, listed_ceilings, wins, .. }: &mut Sieve,
     ) {
         let (unit, margin, error) = (self.book.frame.unit, self.book.frame.margin(), panels.error(0..panels.len()));
         for (ceiling, &distance) in ceilings.as_flattened_mut().iter_mut().zip(distances) {
@@ -107,8 +118,8 @@ impl<'a> Filter<'a> {
             }
             margin.ceiling(distance, f32x16::load_array_ref(simd, lengths)).store_array(ceiling);
         }
-        let ceilings = ceilings.as_flattened().as_chunks::<BATCH>().0;
-        let batches = &rows.as_chunks().0[..distances.len().div_ceil(BATCH)];
+        let batches = rows.batches();
+        gather(ceilings.as_flattened(), batches.as_flattened(), listed_ceilings.as_flattened_mut());
         for panel in 0..panels.len() {
             panels.score(
                 simd,
@@ -117,7 +128,7 @@ impl<'a> Filter<'a> {
                 #[inline(always)]
                 |place, scores| {
                     let mut bits = 0;
-                    for (i, (scores, ceiling)) in scores.into_iter().zip(ceilings[place]).enumerate() {
+                    for (i, (scores, ceiling)) in scores.into_iter().zip(listed_ceilings[place]).enumerate() {
                         bits |= scores.simd_le(ceiling).to_bitmask() << (LANES * i);
                     }
                     wins[place * panels.len() + panel] = bits;
@@ -153,18 +164,27 @@ impl<'a> Filter<'a> {
 }
 
 impl Sieve {
-    /// Turns the marks of so many rows and panels into pairs.
-    fn list_pairs(&mut self, rows: usize, panels: usize) {
-        self.pairs.clear();
-        for (place, wins) in self.wins.chunks_exact(panels).take(rows.div_ceil(BATCH)).enumerate() {
+    #[inline(always)]
+    fn list_region<S: Simd>(&mut self, simd: S, regions: &[u8], region: u8) {
+        let (vectors, tail) = regions.as_chunks();
+        self.rows.clear();
+        for (v, regions) in vectors.iter().enumerate() {
+            self.rows.add(simd, v, u8x16::load_array_ref(simd, regions).simd_eq(region).to_bitmask() as u16);
+        }
+        if !tail.is_empty() {
+            self.rows.add(simd, vectors.len(), tail.iter().rfold(0, |bits, &own| bits << 1 | u16::from(own == region)));
+        }
+    }
+
+    /// Turns the listed rows' marks into pairs.
+    #[inline(always)]
+    fn list_pairs(&mut self, panels: usize) {
+        for (rows, wins) in self.rows.as_slice().chunks(BATCH).zip(self.wins.chunks_exact(panels)) {
             for (panel, &bits) in wins.iter().enumerate() {
-                for bit in places(bits) {
-                    self.pairs.push(((place * BATCH + bit / LANES) as u16, (panel * LANES + bit % LANES) as u16));
+                for bit in places(bits & u64::MAX >> (LANES * (BATCH - rows.len()))) {
+                    self.pairs.push((rows[bit / LANES], (panel * LANES + bit % LANES) as u16));
                 }
             }
-        }
-        if !rows.is_multiple_of(BATCH) {
-            self.pairs.retain(|&(row, _)| usize::from(row) < rows);
         }
     }
 }

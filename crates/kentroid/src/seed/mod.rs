@@ -36,7 +36,7 @@ pub(crate) fn farthest(
     ctx: Context,
 ) -> Result<Vec<usize>> {
     let points = data.points();
-    let (mut nearest, mut chosen) = Nearest::start(data, given, rng, ctx)?;
+    let (mut nearest, mut chosen) = Nearest::start(data, given, count, rng, ctx)?;
     while chosen.len() < count {
         let counted = nearest.distances.iter().enumerate().filter(|&(row, _)| points.weight(row) > 0.0);
         let (row, distance) =

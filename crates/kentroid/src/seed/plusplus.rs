@@ -40,7 +40,7 @@ pub(crate) fn plusplus(
 ) -> Result<Vec<usize>> {
     let before = given.map_or(0, Centers::k);
     let trials = trials.unwrap_or(2 + ((before + count) as f64).ln() as usize);
-    let (mut nearest, mut chosen) = Nearest::start(data, given, rng, ctx)?;
+    let (mut nearest, mut chosen) = Nearest::start(data, given, count, rng, ctx)?;
     let mut pool: Vec<Candidate> = Vec::new();
     'steps: while chosen.len() < count {
         let (mut best, mut tried): (Option<(f64, Candidate)>, _) = (None, 0);

@@ -30,11 +30,11 @@ fn sketches_bound_distances_closely_at_their_extremes() {
         let points = Points::new(&values, cols).unwrap();
         let rows = oracle::rows(points);
         everywhere(|ctx| {
-            let (book, all): (_, Vec<u16>) = (CodeBook::transient(points), (0..LANES as u16).collect());
+            let (book, all): (_, Vec<u16>) = (CodeBook::transient(points, LANES, ctx), (0..LANES as u16).collect());
             let order: Vec<u32> = (0..LANES as u32).collect();
-            let panels = Coded::new(&book.frame, &centers, &order, true, ctx)?.sketches.unwrap();
+            let panels = Coded::all(&book.frame, &centers, &order, true, ctx)?.remove(0).sketches.unwrap();
             let (mut scratch, mut sketches, margin) = (book.scratch(), Sketches::default(), book.frame.margin());
-            sketches.draw(ctx.level, book.codes(ctx.level, points, 0..points.rows(), &mut scratch), &all);
+            sketches.draw(ctx.level, book.codes(ctx.level, points, 0..points.rows(), &mut scratch).0, &all);
             let (listed, mut bounds) =
                 (Listed { codes: sketches.codes(), batches: all.as_chunks().0, fetch: false }, Vec::new());
             dispatch!(ctx.level, simd => panels.score(simd, 0, listed, |_, batch| for scores in batch {

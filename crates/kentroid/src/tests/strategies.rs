@@ -35,7 +35,7 @@ fn follows_the_oracle(strategy: Strategy, sizes: &[(usize, usize, usize)]) {
             everywhere(|ctx| {
                 let data = Dataset::arranged(points, Survey::of(points, ctx)?, usize::MAX, ctx)?;
                 assert!(strategy != Strategy::Blocks || data.tree.is_some());
-                let (mut assign, mut labels) = (strategy.prepare(&data, ctx)?, vec![0; data.points().rows()]);
+                let (mut assign, mut labels) = (strategy.prepare(&data, k, ctx)?, vec![0; data.points().rows()]);
                 for (step, (centers, expected)) in stops.iter().enumerate() {
                     assign.assign(centers, &mut labels, ctx)?;
                     let found = data.original_labels(labels.clone(), ctx)?.unwrap();
@@ -104,8 +104,31 @@ fn rows_on_the_plane_between_two_centers_go_to_the_nearer() {
         let points = Points::new(&values, cols).unwrap();
         everywhere(|ctx| {
             let (data, mut labels) = (Dataset::plain(points, Survey::of(points, ctx)?), vec![0; 400]);
-            Strategy::Groups.prepare(&data, ctx)?.assign(&centers, &mut labels, ctx)?;
+            Strategy::Groups.prepare(&data, 2, ctx)?.assign(&centers, &mut labels, ctx)?;
             assert_eq!(labels, oracle::labels(points, &centers));
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn rows_in_far_apart_regions_follow_the_oracle() {
+    let rng = &mut Rng::new(6);
+    for (cols, k, apart) in [(5, 12, 1e5), (20, 200, 1e36), (64, 200, 1e4)] {
+        let mut values = oracle::rows(table(Shape::Blobs, 4100, cols, false, rng).points());
+        values.iter_mut().for_each(|row| row[1] += apart * rng.below(3) as f64);
+        let values = values.concat();
+        let points = Points::new(&values, cols).unwrap();
+        let stops = journey(points, k, rng);
+        everywhere(|ctx| {
+            let (data, mut labels) = (Dataset::plain(points, Survey::of(points, ctx)?), vec![0; points.rows()]);
+            let mut assign = Strategy::Groups.prepare(&data, k, ctx)?;
+            assert_eq!(data.book(k, ctx)?.frame.regions(), 3);
+            for (centers, expected) in &stops {
+                assign.assign(centers, &mut labels, ctx)?;
+                assert!(labels == *expected, "{cols} columns");
+            }
+            assert!(crate::assign::once(points, &stops[1].0, ctx)? == stops[1].1, "{cols} columns");
             Ok(())
         });
     }
@@ -130,7 +153,7 @@ fn old_bounds_hold_while_centers_wander() {
     }
     everywhere(|ctx| {
         let (data, mut labels) = (Dataset::plain(points, Survey::of(points, ctx)?), vec![0; points.rows()]);
-        let mut assign = Strategy::Groups.prepare(&data, ctx)?;
+        let mut assign = Strategy::Groups.prepare(&data, k, ctx)?;
         for (centers, expected) in &stops {
             assign.assign(centers, &mut labels, ctx)?;
             assert_eq!(labels, *expected);

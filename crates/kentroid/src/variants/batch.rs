@@ -21,7 +21,7 @@ pub(super) struct Batch<'a> {
 impl<'a> Batch<'a> {
     pub fn labeled(data: &'a Dataset, centers: &Centers, ctx: Context) -> Result<Self> {
         let (points, mut labels) = (data.points(), vec![0; data.points().rows()]);
-        let mut assign = Strategy::pick_briefly(points, centers.k(), false).prepare_briefly(data);
+        let mut assign = Strategy::pick_briefly(points, centers.k(), false).prepare_briefly(data, centers.k(), ctx);
         assign.assign(centers, &mut labels, ctx)?;
         Ok(Self { points, labels, assign })
     }

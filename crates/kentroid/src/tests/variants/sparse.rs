@@ -83,7 +83,7 @@ fn rows_that_the_bound_skips_keep_the_right_label() {
         crate::tests::everywhere(|ctx| {
             let (data, rng) = (crate::fit::checked(points, 10, ctx)?, &mut Rng::new(83));
             let (mut strategy, mut centers, mut labels) =
-                (Strategy::Sparse.prepare(&data, ctx)?, start.clone(), vec![0; 400]);
+                (Strategy::Sparse.prepare(&data, start.k(), ctx)?, start.clone(), vec![0; 400]);
             for step in 0..24 {
                 strategy.assign(&centers, &mut labels, ctx)?;
                 assert!((0..400).all(|row| labels[row] == nearest(points, row, &centers).0), "{shape:?}, step {step}");
