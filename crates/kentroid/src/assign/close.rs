@@ -12,7 +12,7 @@ use crate::kernel::panel::{BATCH, LANES, Listed};
 use crate::kernel::{dispatch, exact, prefetch, rows_ahead};
 use crate::points::typed;
 use crate::{Error, Result};
-use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
+use fearless_simd::{mask32x16, prelude::*, u32x16};
 
 /// What the exact distances of a block's close calls showed.
 #[derive(Default)]
@@ -130,14 +130,16 @@ impl Block<'_> {
     /// Finds the rows whose bounds overlap, and puts the highest score that can matter to each in `spare`.
     #[inline(always)]
     fn find_close_rows<S: Simd>(&mut self, simd: S, close: &mut Vec<(usize, u16)>) {
-        let (upper, lower, vectors) = (&*self.bounds.upper, &*self.bounds.lower, self.bounds.upper.len());
-        close.clear();
-        for v in (0..vectors).filter(|&v| self.work.open[v] != 0) {
-            let mut floor = f32x16::splat(simd, FAR);
-            for lower in lower[v..].iter().step_by(vectors) {
-                floor = floor.min(load(simd, lower));
+        let (upper, floor) = (&*self.bounds.upper, &mut self.work.floor[..]);
+        floor.fill([FAR; LANES]);
+        for lower in self.bounds.lower.chunks_exact(floor.len()) {
+            for (floor, lower) in floor.iter_mut().zip(lower) {
+                load(simd, floor).min(load(simd, lower)).store_array(floor);
             }
-            let overlap = self.work.open[v] & bits(floor.simd_le(load(simd, &upper[v])));
+        }
+        close.clear();
+        for (v, (floor, open)) in floor.iter().zip(&self.work.open).enumerate() {
+            let overlap = open & bits(load(simd, floor).simd_le(load(simd, &upper[v])));
             if overlap != 0 {
                 let length = load(simd, &self.codes.lengths.as_chunks().0[v]);
                 self.margin.ceiling(load(simd, &upper[v]), length).store_array(&mut self.work.spare[v]);

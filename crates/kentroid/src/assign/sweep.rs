@@ -67,7 +67,7 @@ pub(super) struct Work {
     pub group: Column<u32>,
     own_lower: Column<f32>,
     /// The row's lowest score in another group, and that group.
-    floor: Column<f32>,
+    pub floor: Column<f32>,
     floor_group: Column<u32>,
     pub spare: Column<f32>,
     /// The listed rows by their own groups, each in whole batches, and where each group ends.
@@ -337,13 +337,13 @@ impl Block<'_> {
         }
     }
 
-    /// How many lower bounds are not above their row's upper bound.
+    /// About how many lower bounds are not above their row's upper bound: every fourth vector is counted.
     #[inline(always)]
     fn count_failures<S: Simd>(&self, simd: S) -> usize {
         let mut count = 0;
         for lower in self.bounds.lower.chunks_exact(self.bounds.upper.len()) {
-            for ((lower, upper), open) in lower.iter().zip(&*self.bounds.upper).zip(&self.work.open) {
-                count += (open & bits(load(simd, lower).simd_le(load(simd, upper)))).count_ones() as usize;
+            for ((lower, upper), open) in lower.iter().zip(&*self.bounds.upper).zip(&self.work.open).step_by(4) {
+                count += 4 * (open & bits(load(simd, lower).simd_le(load(simd, upper)))).count_ones() as usize;
             }
         }
         count

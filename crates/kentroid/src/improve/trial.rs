@@ -1,4 +1,4 @@
-//! One move, tried on a copy of the rows of the clusters around it.
+//! One move, tried on the rows of the clusters around it.
 
 use super::moves::Cluster;
 use super::{Patience, descend, hartigan, settled};
@@ -9,7 +9,7 @@ use crate::lloyd::Rules;
 use crate::points::Survey;
 use crate::rng::Rng;
 use crate::shard::{self, Memory};
-use crate::{Centers, Result, seed};
+use crate::{Centers, Points, Result, seed};
 
 const MAX_ITER: usize = 40;
 /// A smaller share of the error is not worth unsettling the neighbors for.
@@ -52,24 +52,32 @@ impl Trial {
         ctx: Context,
     ) -> Result<Option<Local>> {
         let members = || self.members.iter().map(|&member| &clusters[member as usize]);
-        let rows: Vec<u32> = members().map(|cluster| &cluster.rows[..]).collect::<Vec<_>>().concat();
-        let before: f64 = members().map(|cluster| cluster.error).sum();
-        let owned = all.points().select(&rows);
-        let (points, k) = (owned.points(), self.members.len());
-        let data = Dataset::plain(points, Survey { rows: rows.len() as u64, ..all.survey });
+        let (k, before) = (self.members.len(), members().map(|cluster| cluster.error).sum::<f64>());
+        // With every cluster taking part, the rows and their codes serve as they are.
+        let (rows, owned, copy): (Vec<u32>, _, _);
+        let data = if k == centers.k() {
+            rows = (0..all.points().rows() as u32).collect();
+            all
+        } else {
+            rows = members().map(|cluster| &cluster.rows[..]).collect::<Vec<_>>().concat();
+            owned = all.points().select(&rows);
+            copy = Dataset::plain(owned.points(), Survey { rows: rows.len() as u64, ..all.survey });
+            &copy
+        };
+        let points = data.points();
         let rules = Rules { fixed: self.members.partition_point(|&member| (member as usize) < rules.fixed), ..rules };
         let mut centers = centers.select(&self.members);
-        self.disturb(&data, &mut centers, clusters, rules, ctx)?;
+        self.disturb(all.points(), data, &mut centers, clusters, rules, ctx)?;
 
         // Hartigan's moves are worth about this much more than Lloyd's.
-        let lenience = if self.polish { 1.0 + 0.5 * k as f64 / rows.len() as f64 } else { 1.0 };
-        let mut shard = Memory::new(&data, k, ctx)?;
-        let patience = Patience { fall: settled(&data), max_iter: MAX_ITER, target: Some(before * lenience) };
+        let lenience = if self.polish { 1.0 + 0.5 * k as f64 / data.survey.rows as f64 } else { 1.0 };
+        let mut shard = Memory::new(data, k, ctx)?;
+        let patience = Patience { fall: settled(data), max_iter: MAX_ITER, target: Some(before * lenience) };
         if descend(&mut shard, &mut centers, rules, patience, ctx)?.inertia >= before * lenience {
             return Ok(None);
         }
         let labels =
-            if self.polish { hartigan::polish(&data, &mut centers, MIN_GAIN, MAX_ITER, ctx)? } else { shard.labels };
+            if self.polish { hartigan::polish(data, &mut centers, MIN_GAIN, MAX_ITER, ctx)? } else { shard.labels };
         let distances = shard::distances(points, &centers, &labels, ctx)?;
         let clusters =
             Cluster::collect(k, (0..rows.len()).map(|i| (rows[i], labels[i], points.weight(i), distances[i])));
@@ -79,6 +87,7 @@ impl Trial {
 
     fn disturb(
         &self,
+        all: Points,
         data: &Dataset,
         centers: &mut Centers,
         clusters: &[Cluster],
@@ -94,14 +103,10 @@ impl Trial {
             return Ok(());
         };
         let place = |center: u32| self.members.partition_point(|&member| member < center);
-        let (removed, split) = (place(removed), place(split));
-        let size = |place: usize| clusters[self.members[place] as usize].rows.len();
-        let first: usize = (0..split).map(size).sum();
-        let mut distances = vec![0.0; size(split)];
-        let labels = vec![split as u32; size(split)];
-        exact::to_labels(ctx.level, points, first..first + size(split), centers, &labels, &mut distances);
-        let masses = distances.iter().zip(first..).map(|(distance, row)| distance * points.weight(row));
-        let row = points.dense_row(first + rng.pick(masses).unwrap_or(0));
+        let (rows, removed, split) = (&clusters[split as usize].rows, place(removed), place(split));
+        let mass = |&row: &u32| all.weight(row as usize) * exact::to_center(ctx.level, all.row(row as usize), centers, split);
+        let masses: Vec<f64> = rows.iter().map(mass).collect();
+        let row = all.dense_row(rows[rng.pick(masses.iter().copied()).unwrap_or(0)] as usize);
         if matches!(self.start, Start::OnRow { .. }) || split < rules.fixed {
             centers.row_mut(removed).copy_from_slice(&row);
             return Ok(());
