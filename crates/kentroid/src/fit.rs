@@ -60,7 +60,7 @@ pub struct Fit {
 }
 
 impl Fit {
-    /// Whether the centers settled before `max_iter`.
+    /// False if `max_iter` ended the fit.
     pub fn converged(&self) -> bool {
         self.stop != Stop::MaxIter
     }

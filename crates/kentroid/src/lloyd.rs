@@ -16,8 +16,10 @@ const MAX_ROUNDS: usize = 1000;
 pub enum Stop {
     /// The centers no longer moved.
     Converged,
-    /// The centers moved less than `tol` allows, or as little as [`Effort::Fast`](crate::Effort::Fast) asks.
+    /// The centers moved less than `tol` allows, or inertia had all but stopped falling.
     Tolerance,
+    /// [`Effort::Fast`](crate::Effort::Fast) had done all that it does. The centers could still move.
+    Effort,
     /// `max_iter` was reached first.
     MaxIter,
 }

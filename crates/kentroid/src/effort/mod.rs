@@ -118,7 +118,7 @@ impl Plan<'_> {
         let lloyd = Lloyd { max_iter: self.rough_patience().max_iter, ..self.lloyd };
         let mut solution = Plan { lloyd, ..*self }.converge(data, centers, ctx)?;
         if lloyd.max_iter < self.lloyd.max_iter && solution.run.stop == Stop::MaxIter {
-            solution.run.stop = Stop::Tolerance;
+            solution.run.stop = Stop::Effort;
         }
         Ok(solution)
     }

@@ -94,7 +94,7 @@ impl Plan<'_> {
     fn label_all(&self, data: &Dataset, centers: Centers, ctx: Context) -> Result<(Solution, Vec<f64>)> {
         let mut shard = Memory::for_labels(data, self.k, ctx);
         let outcome = self.lloyd.rules.finish(&mut shard, centers)?;
-        let run = Run { iterations: 1, stop: Stop::Tolerance };
+        let run = Run { iterations: 1, stop: Stop::Effort };
         Ok((Solution { outcome, labels: shard.labels, run }, shard.distances.unwrap_or_default()))
     }
 }

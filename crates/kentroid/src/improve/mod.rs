@@ -6,6 +6,7 @@ mod descend;
 mod hartigan;
 mod moves;
 pub(crate) mod sample;
+mod spread;
 mod trial;
 
 pub(crate) use descend::{Patience, descend};

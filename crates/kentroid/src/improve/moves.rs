@@ -1,11 +1,13 @@
 //! Picks which center to take away and where to put it, and keeps the moves that pay.
 //!
 //! A center is cheap to take away if merging its cluster with a neighbor adds little (Ward's
-//! cost). It is wanted where a cluster's error is large. Each pair is tried on those two clusters and
-//! their neighbors alone, so a trial costs the same at any `k`, and trials run side by side.
+//! cost). It is wanted where a cluster's error is large and lies along one direction. Each pair is
+//! tried on those two clusters and their neighbors alone, so a trial costs the same at any `k`, and
+//! trials run side by side.
 //!
 //! Memory: 4 bytes a row, and the rows of the trials in progress.
 
+use super::spread::widest_share;
 use super::trial::{Local, Start, Trial};
 use crate::control::Context;
 use crate::dataset::Dataset;
@@ -63,6 +65,9 @@ impl Cluster {
 struct Vicinity {
     neighbors: Vec<u32>,
     merge_cost: f64,
+    /// How promising it is to split the cluster. A round one looks wider in a few rows than it is, so the
+    /// share of its error along the widest direction counts twice. Once, 100 blobs were still missed in some runs.
+    promise: f64,
 }
 
 /// The state of the search between two runs on all rows.
@@ -101,9 +106,12 @@ impl<'a> Clusters<'a> {
     fn look_around(&mut self, changed: &[u32]) -> Result<()> {
         let weights: Vec<f64> = self.clusters.iter().map(|cluster| cluster.weight).collect();
         let (centers, ctx) = (&*self.centers, self.ctx.for_work(changed.len() * self.centers.as_slice().len()));
+        let points = self.data.points();
         let found = ctx.map(changed, |&own| {
             let (neighbors, merge_cost) = nearest_centers(centers, &weights, own as usize, NEIGHBORS, ctx);
-            Ok(Vicinity { neighbors, merge_cost })
+            let cluster = &self.clusters[own as usize];
+            let share = widest_share(ctx.level, points, cluster, centers.row(own as usize));
+            Ok(Vicinity { neighbors, merge_cost, promise: cluster.error * share * share })
         })?;
         changed.iter().zip(found).for_each(|(&center, vicinity)| self.vicinities[center as usize] = vicinity);
         Ok(())
@@ -145,7 +153,7 @@ impl<'a> Clusters<'a> {
         let k = self.centers.k();
         let cheapness = |c: usize| 1.0 / (self.vicinities[c].merge_cost + f64::MIN_POSITIVE);
         let removals = ranked(self.rules.fixed..k, cheapness, &tried.removals, rng);
-        let splits = ranked(0..k, |c| self.clusters[c].error, &tried.splits, rng);
+        let splits = ranked(0..k, |c| self.vicinities[c].promise, &tried.splits, rng);
         let around = |c: u32| [c].into_iter().chain(self.vicinities[c as usize].neighbors.iter().copied());
         let (mut trials, mut taken) = (Vec::new(), vec![false; k]);
         for turn in 0..(k / CENTERS_PER_TRIAL).clamp(2, MAX_BATCH) {

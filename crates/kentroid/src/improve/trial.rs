@@ -104,7 +104,8 @@ impl Trial {
         };
         let place = |center: u32| self.members.partition_point(|&member| member < center);
         let (rows, removed, split) = (&clusters[split as usize].rows, place(removed), place(split));
-        let mass = |&row: &u32| all.weight(row as usize) * exact::to_center(ctx.level, all.row(row as usize), centers, split);
+        let mass =
+            |&row: &u32| all.weight(row as usize) * exact::to_center(ctx.level, all.row(row as usize), centers, split);
         let masses: Vec<f64> = rows.iter().map(mass).collect();
         let row = all.dense_row(rows[rng.pick(masses.iter().copied()).unwrap_or(0)] as usize);
         if matches!(self.start, Start::OnRow { .. }) || split < rules.fixed {

@@ -37,7 +37,7 @@ pub(super) fn train(plan: Plan, sample: &Dataset, whole: bool, ctx: Context) -> 
 pub(super) fn iterate(plan: Plan, shard: &mut dyn Shard, centers: &mut Centers, ctx: Context) -> Result<Run> {
     let (max_iter, fall) = match plan.effort {
         Effort::Textbook => return plan.lloyd.run(shard, centers, ctx),
-        Effort::Fast => return Ok(Run { iterations: 1, stop: Stop::Tolerance }),
+        Effort::Fast => return Ok(Run { iterations: 1, stop: Stop::Effort }),
         Effort::Auto => (plan.lloyd.max_iter, AUTO_FALL),
         Effort::Best => (plan.lloyd.max_iter, BEST_FALL),
     };
