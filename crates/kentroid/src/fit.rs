@@ -216,12 +216,15 @@ impl KMeans {
             Ok(Centers::trusted([fixed.as_slice(), &start.as_slice()[(given + count - k) * cols..]].concat(), cols))
         };
         let init = match (&self.init, &fixed) {
-            (Init::Centers(start), _) => Init::Centers(completed(start)?),
-            (Init::Starts(starts), _) => Init::Starts(starts.iter().map(completed).collect::<Result<_>>()?),
-            (_, Some(fixed)) if count == k => Init::Centers(fixed.clone()),
-            (init, _) => init.clone(),
+            (Init::Centers(start), None) if self.metric == Metric::Euclidean && start.k() == k => {
+                start.check_width(cols).map(|()| Cow::Borrowed(&self.init))?
+            }
+            (Init::Centers(start), _) => Cow::Owned(Init::Centers(completed(start)?)),
+            (Init::Starts(starts), _) => Cow::Owned(Init::Starts(starts.iter().map(completed).collect::<Result<_>>()?)),
+            (_, Some(fixed)) if count == k => Cow::Owned(Init::Centers(fixed.clone())),
+            (init, _) => Cow::Borrowed(init),
         };
-        require!(init != Init::Starts(Vec::new()), "a fit needs at least one start");
+        require!(*init != Init::Starts(Vec::new()), "a fit needs at least one start");
         Ok(Settled { settings: self, init, fixed, precision })
     }
 }
@@ -229,7 +232,7 @@ impl KMeans {
 /// Checked settings, with their centers as the fit uses them: at the metric's length, fixed ones first.
 pub(crate) struct Settled<'a> {
     settings: &'a KMeans,
-    init: Init,
+    init: Cow<'a, Init>,
     fixed: Option<Centers>,
     precision: Precision,
 }
@@ -237,7 +240,7 @@ pub(crate) struct Settled<'a> {
 impl Settled<'_> {
     pub fn plan(&self) -> Plan<'_> {
         let KMeans { k, n_init, effort, seed, max_iter, tol, metric, .. } = *self.settings;
-        let (fixed, keep_order) = (self.fixed.as_ref(), matches!(self.init, Init::Centers(_)));
+        let (fixed, keep_order) = (self.fixed.as_ref(), matches!(*self.init, Init::Centers(_)));
         let unit = metric == Metric::Cosine;
         let rules = Rules { fixed: fixed.map_or(0, Centers::k), unit, keep_order, precision: self.precision };
         Plan {

@@ -3,9 +3,10 @@
 //! What they show goes back into the bounds. So even where the filter is too coarse for the data, rows
 //! are looked at again only when centers have moved enough to matter.
 
+use super::block::{Block, bits, load};
 use super::drift::{fresh, fresh_one};
 use super::rivals::Rival;
-use super::sweep::{Block, Sweep, bits, load};
+use super::sweep::Sweep;
 use crate::kernel::codes::FAR;
 use crate::kernel::list::places;
 use crate::kernel::panel::{BATCH, LANES, Listed};

@@ -7,9 +7,10 @@
 //!
 //! Memory: 4 bytes a row for each group, capped by widening the groups.
 
+use super::block::Bounds;
 use super::close::Close;
 use super::drift::Drift;
-use super::sweep::{Bounds, Scratch, Sweep};
+use super::sweep::{Scratch, Sweep};
 use super::{Assign, grouping};
 use crate::buffer::Buffer;
 use crate::control::Context;

@@ -1,6 +1,7 @@
 //! Ways to find each row's nearest center, and the rule that picks one. All give the same labels.
 
-mod blocks;
+mod block;
+mod boxes;
 mod close;
 mod drift;
 mod grouping;
@@ -19,7 +20,7 @@ use crate::kernel::sparse::Columns;
 use crate::kernel::tile::{NARROW, Tile};
 use crate::points::Survey;
 use crate::{Centers, Error, Points, Result};
-use blocks::Blocks;
+use boxes::Boxes;
 use groups::Groups;
 use scan::Scan;
 use sparse::Sparse;
@@ -41,7 +42,7 @@ pub(crate) trait Assign: Send {
 pub(crate) enum Strategy {
     Scan,
     Groups,
-    Blocks,
+    Boxes,
     Sparse,
 }
 
@@ -73,7 +74,7 @@ impl Strategy {
         let small = rows <= SCAN_ROWS || rows.saturating_mul(k * cols) <= SCAN_WORK || k == 1;
         let narrow = Tile::suits(points) && cols < NARROW && k * cols <= SCAN_COORDINATES;
         if has_tree {
-            Self::Blocks
+            Self::Boxes
         } else if k > 1 && Columns::pays(points) {
             Self::Sparse
         } else if small || narrow || points.is_sparse() || cols > codes::MAX_COLS {
@@ -91,11 +92,11 @@ impl Strategy {
         })
     }
 
-    /// Sets the strategy up for a pass or two, which stores no codes. Without a tree, `Blocks` scans.
+    /// Sets the strategy up for a pass or two, which stores no codes. Without a tree, `Boxes` scans.
     pub fn prepare_briefly<'a>(self, data: &'a Dataset, k: usize, ctx: Context) -> Box<dyn Assign + 'a> {
         let points = data.points();
         match (self, &data.tree) {
-            (Self::Blocks, Some(tree)) => Box::new(Blocks { points, tree }),
+            (Self::Boxes, Some(tree)) => Box::new(Boxes { points, tree }),
             (Self::Groups, _) => Box::new(Groups::brief(points, data.book_at_hand(k, ctx))),
             (Self::Sparse, _) => Box::new(Sparse::new(points)),
             _ => Box::new(Scan { points }),
@@ -110,7 +111,7 @@ pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Resul
     if !points.is_sparse() && points.cols() <= TREE_COLS && k >= ONCE_TREE_CENTERS && points.rows() >= 8 * k {
         let data = Dataset::arranged(points, Survey::of(points, ctx)?, k, ctx)?;
         let mut labels = vec![0; data.points().rows()];
-        Strategy::Blocks.prepare(&data, k, ctx)?.assign(centers, &mut labels, ctx)?;
+        Strategy::Boxes.prepare(&data, k, ctx)?.assign(centers, &mut labels, ctx)?;
         return data.original_labels(labels, ctx)?.ok_or(Error::Overflow);
     }
     let mut labels = vec![0; points.rows()];

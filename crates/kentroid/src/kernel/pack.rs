@@ -87,8 +87,14 @@ struct Room<'a> {
 
 impl Room<'_> {
     fn fill(&mut self, codes: Codes, count: usize) {
+        // A run of lines stays in cache until all its lanes are written.
+        for (run, lines) in self.lines.chunks_mut(RUN).enumerate() {
+            for lane in 0..count {
+                let words = &codes.row(lane).as_chunks().0[RUN * run..];
+                lines.iter_mut().zip(words).for_each(|(line, &word)| line.0[lane] = word);
+            }
+        }
         for lane in 0..count {
-            self.lines.iter_mut().zip(codes.row(lane).as_chunks().0).for_each(|(line, &word)| line.0[lane] = word);
             self.factors[lane] = -2.0 * codes.scales[lane];
             self.norms[lane] = codes.lengths[lane] * codes.lengths[lane];
         }

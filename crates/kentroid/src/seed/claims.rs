@@ -2,8 +2,8 @@
 //!
 //! Claims hold exact distances. Boxes and the filter only skip rows that cannot be won.
 
-use super::boxes::{self, BUNDLE, Boxes};
 use super::filter::Filter;
+use super::reach::{self, BUNDLE, Boxes};
 use crate::assign::Strategy;
 use crate::control::Context;
 use crate::dataset::{CodeBook, Dataset};
@@ -159,7 +159,7 @@ impl<'a> Nearest<'a> {
     /// Narrow rows, across the lanes.
     #[inline(always)]
     fn by_tiles<S: Simd>(&self, simd: S, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
-        let (mut tile, corners) = (Tile::new(candidates.cols()), boxes::corners(candidates));
+        let (mut tile, corners) = (Tile::new(candidates.cols()), reach::corners(candidates));
         let all: Vec<u16> = (0..candidates.k() as u16).collect();
         let (mut reaches, mut nearby, mut open) = (Vec::new(), Vec::new(), all.clone());
         for bundle in rows.clone().step_by(BUNDLE * TILE) {

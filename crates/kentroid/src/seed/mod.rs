@@ -1,10 +1,10 @@
 //! Start centers: random rows, k-means++, and farthest-first.
 
-mod boxes;
 mod claims;
 mod draws;
 mod filter;
 mod plusplus;
+mod reach;
 
 pub(crate) use plusplus::plusplus;
 

@@ -55,9 +55,9 @@ pub(super) fn cut<V: Copy + Add<f64, Output = V> + Sub<f64, Output = V> + SubAss
 
 /// Adds `value` to a sum held as a float and its rounding error (Knuth's two-sum).
 #[inline(always)]
-pub(super) fn accumulate(high: &mut f64, low: &mut f64, value: f64) {
+pub(super) fn accumulate<V: Copy + Add<Output = V> + Sub<Output = V>>(high: &mut V, low: &mut V, value: V) {
     let sum = *high + value;
     let taken = sum - *high;
-    *low += (*high - (sum - taken)) + (value - taken);
+    *low = *low + ((*high - (sum - taken)) + (value - taken));
     *high = sum;
 }

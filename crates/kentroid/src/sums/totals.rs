@@ -9,7 +9,7 @@ use crate::kernel::list::places;
 use crate::kernel::{Level, dispatch, rows_ahead};
 use crate::points::{Stored, Support, Survey, Values};
 use crate::{Points, Result};
-use fearless_simd::{prelude::*, u32x16};
+use fearless_simd::{f64x4, prelude::*, u32x16};
 use std::ops::Range;
 
 /// The label of a row that is in no cluster yet.
@@ -100,29 +100,28 @@ impl Totals {
 
     /// The [`mean`](Self::mean) in some columns.
     pub(crate) fn mean_at(&self, level: Level, cluster: usize, columns: &[u32], mean: &mut [f64]) {
-        let mut sums = Vec::with_capacity(self.layout.rungs() * columns.len());
+        let pitch = columns.len().next_multiple_of(4);
+        let mut sums = Vec::with_capacity(self.layout.rungs() * pitch);
         for rung in self.cluster(cluster)[..self.layout.weight_at()].chunks_exact(self.layout.pitch()) {
             sums.extend(columns.iter().map(|&column| rung[column as usize]));
+            sums.resize(sums.len().next_multiple_of(4), 0.0);
         }
-        self.divide(level, cluster, &sums, columns.len(), mean);
+        self.divide(level, cluster, &sums, pitch, mean);
     }
 
     fn divide(&self, level: Level, cluster: usize, sums: &[f64], pitch: usize, mean: &mut [f64]) {
         let (weight, weight_low) = self.precise_weight(cluster);
-        dispatch!(level, _ => {
-            for (index, mean) in mean.chunks_mut(32).enumerate() {
-                let mut low = [0.0; 32];
-                mean.fill(0.0);
-                for rung in sums.chunks_exact(pitch) {
-                    for ((high, low), &sum) in mean.iter_mut().zip(&mut low).zip(&rung[32 * index..]) {
-                        ladder::accumulate(high, low, sum);
-                    }
-                }
-                for (high, low) in mean.iter_mut().zip(low) {
-                    let rough = (*high + low) / weight;
-                    let remainder = rough.mul_add(-weight, *high) + low - rough * weight_low;
-                    *high = rough + remainder / weight;
-                }
+        dispatch!(level, simd => for (index, mean) in mean.chunks_mut(4).enumerate() {
+            let (mut high, mut low) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, 0.0));
+            for rung in 0..self.layout.rungs() {
+                ladder::accumulate(&mut high, &mut low, f64x4::from_slice(simd, &sums[rung * pitch + 4 * index..][..4]));
+            }
+            let rough = (high + low) / weight;
+            let remainder = rough.mul_add_precise(-weight, high) + low - rough * weight_low;
+            let four = (rough + remainder / weight).to_array();
+            match mean.as_mut_array() {
+                Some(mean) => *mean = four,
+                None => mean.iter_mut().zip(four).for_each(|(mean, x)| *mean = x),
             }
         })
     }

@@ -34,7 +34,7 @@ fn follows_the_oracle(strategy: Strategy, sizes: &[(usize, usize, usize)]) {
             let stops = journey(points, k, rng);
             everywhere(|ctx| {
                 let data = Dataset::arranged(points, Survey::of(points, ctx)?, usize::MAX, ctx)?;
-                assert!(strategy != Strategy::Blocks || data.tree.is_some());
+                assert!(strategy != Strategy::Boxes || data.tree.is_some());
                 let (mut assign, mut labels) = (strategy.prepare(&data, k, ctx)?, vec![0; data.points().rows()]);
                 for (step, (centers, expected)) in stops.iter().enumerate() {
                     assign.assign(centers, &mut labels, ctx)?;
@@ -71,8 +71,8 @@ fn groups_follow_the_oracle() {
 }
 
 #[test]
-fn blocks_follow_the_oracle() {
-    follows_the_oracle(Strategy::Blocks, &[(600, 1, 17), (1500, 2, 40), (700, 3, 1), (900, 4, 17)]);
+fn boxes_follow_the_oracle() {
+    follows_the_oracle(Strategy::Boxes, &[(600, 1, 17), (1500, 2, 40), (700, 3, 1), (900, 4, 17)]);
 }
 
 #[test]

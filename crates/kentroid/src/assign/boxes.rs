@@ -20,12 +20,12 @@ const LEAD: f64 = 1e-12;
 /// Every task starts from all the centers, so tasks are few; but not so large that they delay cancelling.
 const MAX_TASK_ROWS: usize = 1 << 18;
 
-pub(super) struct Blocks<'a> {
+pub(super) struct Boxes<'a> {
     pub points: Points<'a>,
     pub tree: &'a Tree,
 }
 
-impl Assign for Blocks<'_> {
+impl Assign for Boxes<'_> {
     fn assign(&mut self, centers: &Centers, mut labels: &mut [u32], ctx: Context) -> Result<()> {
         let padded: Vec<[f64; TREE_COLS]> =
             centers.iter().map(|center| std::array::from_fn(|j| center.get(j).copied().unwrap_or(0.0))).collect();
@@ -43,7 +43,7 @@ impl Assign for Blocks<'_> {
     }
 }
 
-impl Blocks<'_> {
+impl Boxes<'_> {
     #[inline(always)]
     fn descend<S: Simd>(
         &self,
