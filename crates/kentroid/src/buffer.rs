@@ -3,11 +3,13 @@
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::ops::{Deref, DerefMut};
 
 /// Below two huge pages, the allocator's reuse of freed memory wins.
 const HUGE_BYTES: usize = 4 << 20;
 
+#[derive(Debug)]
 pub(crate) enum Buffer<T> {
     Heap(Vec<T>),
     Mapped(MmapMut),
@@ -45,5 +47,31 @@ impl<T: Pod> DerefMut for Buffer<T> {
             Self::Heap(values) => values,
             Self::Mapped(map) => bytemuck::cast_slice_mut(map),
         }
+    }
+}
+
+impl<T: Pod> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeroed(self.len());
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+impl<T: Pod + PartialEq> PartialEq for Buffer<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: Pod + Serialize> Serialize for Buffer<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (**self).serialize(serializer)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Buffer<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::Heap)
     }
 }

@@ -4,6 +4,7 @@
 
 use super::ladder;
 use super::layout::{Layout, Term};
+use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::kernel::list::places;
 use crate::kernel::{Level, dispatch, rows_ahead};
@@ -27,7 +28,7 @@ const MOVES: usize = 512;
 pub(crate) struct Totals {
     layout: Layout,
     /// For each cluster, `cols` sums for each rung, then the rungs of its weight.
-    table: Vec<f64>,
+    table: Buffer<f64>,
     /// For sparse rows, the columns that each cluster has ever had a value in.
     pub(crate) support: Option<Support>,
 }
@@ -36,7 +37,7 @@ impl Totals {
     /// Empty clusters for the surveyed rows. With no columns, only weights are added up.
     pub(crate) fn new(survey: &Survey, k: usize, cols: usize) -> Self {
         let layout = Layout::new(survey, cols);
-        Self { table: vec![0.0; k * layout.stride()], layout, support: None }
+        Self { table: Buffer::zeroed(k * layout.stride()), layout, support: None }
     }
 
     pub(crate) fn k(&self) -> usize {
@@ -45,7 +46,7 @@ impl Totals {
 
     /// Adds the totals of other rows from the same survey.
     pub fn merge(&mut self, other: &Self) {
-        self.table.iter_mut().zip(&other.table).for_each(|(sum, other)| *sum += other);
+        self.table.iter_mut().zip(&*other.table).for_each(|(sum, other)| *sum += other);
         if let Some(other) = &other.support {
             self.support.get_or_insert_with(|| other.clone()).merge(other);
         }
@@ -53,7 +54,7 @@ impl Totals {
 
     /// All clusters as one.
     pub(crate) fn pooled(&self) -> Self {
-        let mut table = vec![0.0; self.layout.stride()];
+        let mut table = Buffer::zeroed(self.layout.stride());
         for cluster in self.table.chunks_exact(table.len()) {
             table.iter_mut().zip(cluster).for_each(|(sum, part)| *sum += part);
         }
@@ -62,8 +63,11 @@ impl Totals {
 
     /// Gives cluster `order[i]` the number `i`.
     pub(crate) fn renumber(&mut self, order: &[u32]) {
-        let clusters: Vec<_> = order.iter().map(|&cluster| self.cluster(cluster as usize)).collect();
-        self.table = clusters.concat();
+        let mut table = Buffer::zeroed(self.table.len());
+        for (sums, &cluster) in table.chunks_exact_mut(self.layout.stride()).zip(order) {
+            sums.copy_from_slice(self.cluster(cluster as usize));
+        }
+        self.table = table;
         self.support = self.support.as_ref().map(|support| support.select(order));
     }
 
@@ -142,7 +146,7 @@ impl Totals {
             job.apply(0..points.rows(), 0, &mut self.table)
         } else if self.table.len() <= PRIVATE_TABLE {
             let tables = ctx.map(points.ranges(points.rows().div_ceil(2 * ctx.threads)), |rows| {
-                let mut table = vec![0.0; self.table.len()];
+                let mut table = Buffer::zeroed(self.table.len());
                 job.apply(rows, 0, &mut table).map(|()| Self { layout: layout.clone(), table, support: None })
             })?;
             tables.iter().for_each(|table| self.merge(table));
