@@ -1,7 +1,7 @@
 //! The nearest center of a few rows, read straight from the caller's centers.
 //!
 //! A [`Model`](crate::Model) holds a float64 copy of its centers. A caller whose centers may change
-//! between calls would spend longer on that copy than on labelling one row. Here nothing is copied
+//! between calls would spend longer on that copy than on labeling one row. Here nothing is copied
 //! but the row. Float32 distances rule most centers out, and the exact distance decides.
 
 use crate::Points;

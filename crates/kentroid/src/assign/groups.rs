@@ -30,9 +30,9 @@ const GROUP_COORDINATES: usize = 256;
 const ONE_GROUP_COST: usize = 5000;
 /// With one group, rows across the lanes are the faster kernel up to this many columns.
 const ACROSS_COLS: usize = 96;
-/// Sketches pay from this many centers and rows.
+/// Sketches pay from this many centers and rows. Tests have few rows, and need sketches too.
 const SKETCH_CENTERS: usize = 192;
-const SKETCH_ROWS: usize = 256;
+const SKETCH_ROWS: usize = if cfg!(test) { 256 } else { 2048 };
 /// A single pass with sketches has up to this many groups, so that a block's bounds stay in cache.
 const BRIEF_GROUPS: usize = 64;
 /// It keeps the bounds of up to this many rows, for a mini-batch is labeled twice.

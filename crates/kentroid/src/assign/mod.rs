@@ -122,9 +122,5 @@ pub(crate) fn once(mut points: Points, centers: &Centers, ctx: Context) -> Resul
         Strategy::Sparse => Sparse::new(points).assign(centers, &mut labels, ctx),
         _ => Scan { points }.assign(centers, &mut labels, ctx),
     };
-    if let Err(Error::Overflow) = done {
-        // Names the value, if one is to blame.
-        Survey::of(points, ctx)?;
-    }
-    done.map(|()| labels)
+    done.map(|()| labels).map_err(|error| Survey::blame(error, points, ctx))
 }

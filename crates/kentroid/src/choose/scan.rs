@@ -151,7 +151,15 @@ impl Scan<'_> {
             Some(above) => merged(above, k, rules, ctx)?,
             None => plan.seed_centers(rows, 0, &mut self.rng, ctx)?,
         };
-        let budget = Budget { trials: 0.5, patience: 0.0, failures: 2.0, polish: false, ..plan.budget(rows) };
+        let budget = Budget {
+            trials: 0.5,
+            patience: 0.0,
+            failures: 2.0,
+            polish: false,
+            generations: 0,
+            length: 1.0,
+            ..plan.budget(rows)
+        };
         let mut shard = Memory::new(rows, k, ctx)?;
         improve::search(rows, &mut shard, &mut centers, rules, budget, &mut self.rng, ctx)?;
         if self.sample.is_some() {

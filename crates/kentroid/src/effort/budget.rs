@@ -7,8 +7,14 @@ use crate::{Effort, Init};
 
 /// `best` searches this many times as long as `auto`.
 const BEST: f64 = 30.0;
+/// It spends that on up to so many generations. Each child is a run on all the rows, so above [`BREED_WORK`] values
+/// times centers there are fewer, and none if they would be under a fifth. Moves take the rest.
+const GENERATIONS: f64 = 40.0;
+const BREED_WORK: f64 = 5e7;
+/// A population of centers with more coordinates would take over 100 MB.
+const BREED_COORDINATES: usize = 1 << 19;
 /// Small problems get further trials worth this many values, which take a few milliseconds.
-const SPARE_VALUES: f64 = 6e5;
+const SPARE_VALUES: f64 = 8e5;
 /// But no more than this many for each center.
 const SPARE_TRIALS: f64 = 5.0;
 /// The search goes on while it lowers inertia by this share for each value in the rows.
@@ -40,9 +46,21 @@ impl Plan<'_> {
         let (k, max_iter, points) = (self.k as f64, self.lloyd.max_iter, data.points());
         if self.effort == Effort::Fast {
             let max_iter = self.rough_patience().max_iter;
-            return Budget { trials: 0.5, patience: 0.0, failures: 4.0, worth: 1e-2, polish: false, max_iter };
+            return Budget {
+                trials: 0.5,
+                patience: 0.0,
+                failures: 4.0,
+                worth: 1e-2,
+                polish: false,
+                max_iter,
+                generations: 0,
+                length: 1.0,
+            };
         }
-        let scale = max_iter.min(3000) as f64 / 300.0 * if self.effort == Effort::Best { BEST } else { 1.0 };
+        let (scale, best) = (max_iter.min(3000) as f64 / 300.0, if self.effort == Effort::Best { BEST } else { 1.0 });
+        let bred = (BREED_WORK / (k * points.values.len() as f64)).min(1.0);
+        let breeds = self.effort == Effort::Best && bred >= 0.2 && self.k * points.cols() <= BREED_COORDINATES;
+        let bred = if breeds { bred } else { 0.0 };
         // A trial costs as much as 16 more columns and 50 more rows would.
         let trial_rows = data.survey.rows as f64 * (MEMBERS as f64 / k).min(1.0);
         let spare = (SPARE_VALUES.max(all_values as f64) / (trial_rows + 50.0) / (points.row_cost() + 16) as f64)
@@ -51,8 +69,10 @@ impl Plan<'_> {
             trials: scale * (1.5 + 3.0 * spare / k),
             patience: scale * 0.25,
             failures: scale * (6.0 + spare),
-            worth: (PRICE * points.values.len() as f64 / scale).clamp(1e-5, 2e-3),
+            worth: (PRICE * points.values.len() as f64 / (scale * best)).clamp(1e-5, 2e-3),
             polish: true,
+            generations: (scale.sqrt() * bred * GENERATIONS) as usize,
+            length: best - bred * (best - 1.0),
             max_iter,
         }
     }

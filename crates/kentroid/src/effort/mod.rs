@@ -8,6 +8,9 @@
 
 mod budget;
 mod sampled;
+mod starts;
+
+pub(crate) use starts::lowest;
 
 use crate::control::Context;
 use crate::dataset::Dataset;
@@ -15,7 +18,7 @@ use crate::improve::{self, Patience};
 use crate::lloyd::{Lloyd, Outcome, Rules, Run};
 use crate::rng::Rng;
 use crate::shard::Memory;
-use crate::{Centers, Effort, Error, Init, Progress, Result, Stop, line, seed};
+use crate::{Centers, Effort, Error, Init, Result, Stop, line, seed};
 
 /// Up to this many values, a search ends at a fixed point.
 const SMALL_VALUES: usize = 1 << 18;
@@ -40,6 +43,12 @@ pub(crate) struct Solution {
     pub outcome: Outcome,
     pub labels: Vec<u32>,
     pub run: Run,
+}
+
+impl Solution {
+    pub fn inertia(&self) -> f64 {
+        self.outcome.inertia
+    }
 }
 
 impl Plan<'_> {
@@ -74,14 +83,14 @@ impl Plan<'_> {
     /// The textbook fit, improved. It is never worse than that fit.
     fn search_on_all(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Solution> {
         let start = self.best_start(data, self.starts(), rng, ctx)?;
-        if start.outcome.inertia == 0.0 {
+        if start.inertia() == 0.0 {
             return Ok(start);
         }
         let (mut shard, mut centers) = (Memory::new(data, self.k, ctx)?, start.outcome.centers.clone());
         improve::search(data, &mut shard, &mut centers, self.lloyd.rules, self.budget(data), rng, ctx)?;
         let mut better = self.settle(data, shard, centers, ctx)?;
         better.run.iterations = better.run.iterations.max(start.run.iterations);
-        Ok(if better.outcome.inertia <= start.outcome.inertia { better } else { start })
+        Ok(if better.inertia() <= start.inertia() { better } else { start })
     }
 
     /// Goes on until inertia stops falling: on small inputs, to a fixed point.
@@ -96,21 +105,20 @@ impl Plan<'_> {
         Ok(Solution {
             outcome,
             labels: shard.labels,
-            run: Run { iterations: run.iterations.max(descent.iterations), ..run },
+            run: Run { iterations: run.iterations.max(descent.run.iterations), ..run },
         })
     }
 
     /// Roughly converged centers for these rows: the best of a start or more.
     fn rough(&self, data: &Dataset, rng: &mut Rng, ctx: Context) -> Result<Centers> {
-        let mut best: Option<(f64, Centers)> = None;
-        for start in 0..self.rough_starts() {
-            let mut centers = self.seed_with(data, start, self.seeding_trials(data), &mut rng.fork(), ctx)?;
+        let descend = |(start, mut rng), ctx: Context| {
+            let mut centers = self.seed_with(data, start, self.seeding_trials(data), &mut rng, ctx)?;
             let mut shard = Memory::new(data, self.k, ctx)?;
-            let inertia =
-                improve::descend(&mut shard, &mut centers, self.lloyd.rules, self.rough_patience(), ctx)?.inertia;
-            best = best.filter(|best| best.0 <= inertia).or(Some((inertia, centers)));
-        }
-        best.map(|best| best.1).ok_or_else(no_start)
+            let descent = improve::descend(&mut shard, &mut centers, self.lloyd.rules, self.rough_patience(), ctx)?;
+            Ok((descent.inertia, centers))
+        };
+        let starts = (0..self.rough_starts()).map(|start| (start, rng.fork()));
+        Ok(lowest(starts, false, ctx, |found: &(f64, _)| found.0, descend)?.1)
     }
 
     /// A few more of Lloyd's iterations, if the centers still move.
@@ -160,34 +168,23 @@ impl Plan<'_> {
     }
 
     /// Lloyd's iterations from these centers, to the end.
-    pub fn converge(&self, data: &Dataset, mut centers: Centers, ctx: Context) -> Result<Solution> {
-        let mut shard = Memory::new(data, self.k, ctx)?;
+    pub fn converge(&self, data: &Dataset, centers: Centers, ctx: Context) -> Result<Solution> {
+        self.converge_in(Memory::new(data, self.k, ctx)?, centers, ctx)
+    }
+
+    /// The same, in a shard of the caller's.
+    pub fn converge_in(&self, mut shard: Memory, mut centers: Centers, ctx: Context) -> Result<Solution> {
         let run = self.lloyd.run(&mut shard, &mut centers, ctx)?;
         let outcome = self.lloyd.rules.finish(&mut shard, centers)?;
         Ok(Solution { outcome, labels: shard.labels, run })
     }
 
-    /// The textbook fit: the lowest inertia of some starts, the earliest on a tie.
+    /// The textbook fit: the lowest inertia of some starts.
     pub fn best_start(&self, data: &Dataset, starts: usize, rng: &mut Rng, ctx: Context) -> Result<Solution> {
-        let side_by_side = starts > 1 && data.points().values.len() < SIDE_BY_SIDE_VALUES && !ctx.inertia_reports;
-        let (outer, inner) = if side_by_side { (ctx, ctx.serial().silent()) } else { (ctx.serial(), ctx) };
-        let mut best: Option<Solution> = None;
-        for first in (0..starts).step_by(outer.threads) {
-            let batch = (first..starts.min(first + outer.threads)).map(|start| (start, rng.fork()));
-            let solve = |(start, mut rng)| self.converge(data, self.seed_centers(data, start, &mut rng, inner)?, inner);
-            for next in outer.map(batch, solve)? {
-                if best.as_ref().is_none_or(|best| next.outcome.inertia < best.outcome.inertia) {
-                    best = Some(next);
-                }
-            }
-            if side_by_side {
-                ctx.report(Progress::Search { done: starts.min(first + outer.threads), total: starts });
-            }
-        }
-        best.ok_or_else(no_start)
+        let (starts, small) =
+            ((0..starts).map(|start| (start, rng.fork())), data.points().values.len() < SIDE_BY_SIDE_VALUES);
+        lowest(starts, small, ctx, Solution::inertia, |(start, mut rng), ctx| {
+            self.converge(data, self.seed_centers(data, start, &mut rng, ctx)?, ctx)
+        })
     }
-}
-
-fn no_start() -> Error {
-    Error::Parameter("a fit needs at least one start".into())
 }

@@ -8,9 +8,9 @@
 //! and inertia is that scatter minus each cluster's `weight * (|mean - o|² - |mean - center|²)`.
 
 use crate::control::Context;
-use crate::lloyd::{Moved, Rules};
+use crate::lloyd::{Moved, Rules, Run};
 use crate::shard::Shard;
-use crate::{Centers, Progress, Result};
+use crate::{Centers, Progress, Result, Stop};
 
 /// A descent is given up if this many more steps like its last would not reach the target. At 3, good moves were lost.
 const TREND: f64 = 6.0;
@@ -30,7 +30,7 @@ pub(crate) struct Patience {
 /// Where a descent ended.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Descent {
-    pub iterations: usize,
+    pub run: Run,
     /// The inertia of the shard's labels about the centers, up to rounding.
     pub inertia: f64,
 }
@@ -70,12 +70,13 @@ pub(crate) fn descend(
         let stalled = fall <= 0.0 || fall + last_fall <= 2.0 * patience.fall * inertia;
         let hopeless = patience.target.is_some_and(|target| inertia - TREND * fall > target);
         if stalled || hopeless || last {
-            return Ok(Descent { iterations: iteration, inertia });
+            let stop = if last { Stop::MaxIter } else { Stop::Tolerance };
+            return Ok(Descent { run: Run { iterations: iteration, stop }, inertia });
         }
         last_fall = fall;
         momentum.iter_mut().for_each(|momentum| momentum.push(centers));
     }
-    Ok(Descent { iterations: 1, inertia })
+    Ok(Descent { run: Run { iterations: 1, stop: Stop::MaxIter }, inertia })
 }
 
 /// The last good means, and the number of pushes since the momentum was last dropped.

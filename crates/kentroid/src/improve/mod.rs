@@ -2,6 +2,7 @@
 //!
 //! Every choice here rests on exact distances and on counted work, so it repeats on any machine.
 
+mod breed;
 mod descend;
 mod hartigan;
 mod moves;
@@ -36,6 +37,20 @@ pub(crate) struct Budget {
     /// Whether trials may be finished with Hartigan's moves.
     pub polish: bool,
     pub max_iter: usize,
+    /// The generations of a genetic search that comes first, and how many times the budget the moves after it get.
+    pub generations: usize,
+    pub length: f64,
+}
+
+impl Budget {
+    fn times(self, factor: f64) -> Self {
+        Self {
+            trials: self.trials * factor,
+            patience: self.patience * factor,
+            failures: self.failures * factor,
+            ..self
+        }
+    }
 }
 
 /// During the search, centers count as settled when a step lowers inertia by less than this share.
@@ -45,9 +60,24 @@ fn settled(data: &Dataset) -> f64 {
     4e-4 * (24.0 / data.points().row_cost() as f64).clamp(0.05, 1.0)
 }
 
-/// Moves centers from where they are least needed to where they are most, while that pays.
-/// `shard` holds the rows of `data`, and `centers` never get worse. Returns their inertia.
+/// Looks for better centers, and returns their inertia. `shard` holds the rows of `data`, and `centers` never get worse.
 pub(crate) fn search(
+    data: &Dataset,
+    shard: &mut Memory,
+    centers: &mut Centers,
+    rules: Rules,
+    budget: Budget,
+    rng: &mut Rng,
+    ctx: Context,
+) -> Result<f64> {
+    if budget.generations > 0 && centers.k() > rules.fixed {
+        breed::breed(data, centers, rules, budget, rng, ctx)?;
+    }
+    move_centers(data, shard, centers, rules, budget.times(budget.length), rng, ctx)
+}
+
+/// Moves centers from where they are least needed to where they are most, while that pays.
+fn move_centers(
     data: &Dataset,
     shard: &mut Memory,
     centers: &mut Centers,

@@ -96,11 +96,7 @@ impl Trial {
     ) -> Result<()> {
         let (points, rng) = (data.points(), &mut self.rng.clone());
         let (Start::Halves { removed, split } | Start::OnRow { removed, split }) = self.start else {
-            let fixed = (rules.fixed > 0).then(|| centers.select(&(0..rules.fixed as u32).collect::<Vec<_>>()));
-            let rows = seed::plusplus(data, fixed.as_ref(), centers.k() - rules.fixed, None, rng, ctx)?;
-            centers.as_mut_slice()[rules.fixed * points.cols()..]
-                .copy_from_slice(Centers::at_rows(points, &rows).as_slice());
-            return Ok(());
+            return seed::anew(data, centers, rules.fixed, rng, ctx);
         };
         let place = |center: u32| self.members.partition_point(|&member| member < center);
         let (rows, removed, split) = (&clusters[split as usize].rows, place(removed), place(split));

@@ -33,11 +33,7 @@ pub(crate) fn distances<T: Float>(points: Points, centers: &Centers, out: &mut [
         Values::F32(_) if size_of::<T>() == 4 && narrow() => single(points, centers, out, ctx),
         _ => double(points, centers, out, ctx),
     };
-    if let Err(Error::Overflow) = done {
-        // Names the value, if one is to blame.
-        Survey::of(points, ctx)?;
-    }
-    done
+    done.map_err(|error| Survey::blame(error, points, ctx))
 }
 
 /// Shares the rows and their part of the output among the threads.

@@ -12,8 +12,8 @@ use crate::{Centers, Effort, Result, Stop};
 /// After a search, passes go on while they lower inertia by more than this share.
 const AUTO_FALL: f64 = 5e-5;
 const BEST_FALL: f64 = 1e-7;
-/// The search outlasts one in memory by three failed trials a center, up to this many. On 100 uneven
-/// blobs that took the worst of six seeds from 1.3% above the fit in memory to level with it.
+/// Under `auto` the search outlasts one in memory by three failed trials a center, up to this many, since a
+/// misplaced center would cost many passes.
 const MORE_FAILURES: usize = 300;
 
 /// Centers for a sample. If it is the `whole` data they are final, and come with their run.
@@ -26,7 +26,7 @@ pub(super) fn train(plan: Plan, sample: &Dataset, whole: bool, ctx: Context) -> 
     // Converging on a sample would only fit its noise. The time goes to the search, which is cheap beside a pass.
     let mut centers = Plan { effort: Effort::Fast, ..plan }.solve(sample, ctx)?.outcome.centers;
     let (mut shard, usual) = (Memory::new(sample, plan.k, ctx)?, plan.budget(sample));
-    let more = (3 * plan.k).min(MORE_FAILURES) as f64;
+    let more = if plan.effort == Effort::Best { 0.0 } else { (3 * plan.k).min(MORE_FAILURES) as f64 };
     let (trials, failures) = (usual.trials + 3.0 * more / plan.k as f64, usual.failures + more);
     let budget = Budget { trials, failures, polish: false, ..usual };
     improve::search(sample, &mut shard, &mut centers, plan.lloyd.rules, budget, &mut Rng::new(plan.seed).fork(), ctx)?;
@@ -42,6 +42,5 @@ pub(super) fn iterate(plan: Plan, shard: &mut dyn Shard, centers: &mut Centers, 
         Effort::Best => (plan.lloyd.max_iter, BEST_FALL),
     };
     let patience = Patience { fall, max_iter, target: None };
-    let iterations = improve::descend(shard, centers, plan.lloyd.rules, patience, ctx)?.iterations;
-    Ok(Run { iterations, stop: if iterations < max_iter { Stop::Tolerance } else { Stop::MaxIter } })
+    Ok(improve::descend(shard, centers, plan.lloyd.rules, patience, ctx)?.run)
 }

@@ -51,6 +51,14 @@ impl Survey {
         }
     }
 
+    /// Why a job on unchecked rows failed. An overflow is put down to a value, if one is to blame.
+    pub(crate) fn blame(error: Error, points: Points, ctx: Context) -> Error {
+        match error {
+            Error::Overflow => Self::of(points, ctx).err().unwrap_or(error),
+            _ => error,
+        }
+    }
+
     /// The survey of some rows, and the largest magnitude among them whatever its weight.
     fn of_rows(points: Points, rows: Range<usize>, ctx: Context) -> (Self, f64) {
         let range_of = |rows| magnitudes(points.values.slice(points.span(rows)), ctx);

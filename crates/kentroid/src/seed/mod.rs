@@ -53,6 +53,14 @@ pub(crate) fn farthest(
     Ok(pad(points, chosen, count))
 }
 
+/// Replaces all but the first `fixed` centers by those of k-means++.
+pub(crate) fn anew(data: &Dataset, centers: &mut Centers, fixed: usize, rng: &mut Rng, ctx: Context) -> Result<()> {
+    let given = (fixed > 0).then(|| centers.select(&(0..fixed as u32).collect::<Vec<_>>()));
+    let drawn = Centers::at_rows(data.points(), &plusplus(data, given.as_ref(), centers.k() - fixed, None, rng, ctx)?);
+    centers.as_mut_slice()[fixed * drawn.cols()..].copy_from_slice(drawn.as_slice());
+    Ok(())
+}
+
 /// Fills up a choice that ran out of distinct rows.
 fn pad(points: Points, mut chosen: Vec<usize>, count: usize) -> Vec<usize> {
     let first = chosen.first().copied().or_else(|| (0..points.rows()).find(|&row| points.weight(row) > 0.0));

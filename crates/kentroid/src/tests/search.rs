@@ -129,3 +129,13 @@ fn a_cosine_fit_of_too_few_distinct_rows_converges() {
     let fit = KMeans::new(3).metric(crate::Metric::Cosine).fit(row.points().select(&[0; 200]).points()).unwrap();
     assert!(fit.iterations < 5 && fit.empty_clusters() == 2, "{fit:?}");
 }
+
+#[test]
+fn best_breeds_the_same_solution_everywhere_and_beats_auto() {
+    let rng = &mut Rng::new(9);
+    let values: Vec<f64> = (0..2 * 300).map(|_| rng.unit()).collect();
+    let (points, kmeans) = (Points::new(&values, 2).unwrap(), KMeans::new(30).max_iter(50));
+    let fits = everywhere(|ctx| kmeans.clone().effort(Effort::Best).fit_in(points, ctx));
+    assert!(fits.iter().all(|fit| *fit == fits[0]));
+    assert!(fits[0].inertia < kmeans.fit(points).unwrap().inertia);
+}

@@ -9,7 +9,7 @@ use super::cosine::{Measured, measured_centers};
 use super::shared_settings;
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::effort::{Plan, Solution};
+use crate::effort::{Plan, Solution, lowest};
 use crate::error::require;
 use crate::fit::{check_k, surveyed};
 use crate::improve::{Patience, descend, sample};
@@ -208,12 +208,10 @@ impl Splitter<'_> {
         let (points, mut rng) = (copy.as_ref().map_or(self.points, |copy| copy.points()), leaf.rng.clone());
         let given = self.given_starts(&leaf.rows, points)?;
         let plan = Plan { init: given.as_ref().unwrap_or(self.plan.init), ..self.plan };
-        let (data, mut best) = (Dataset::plain(points, self.survey), None::<Halving>);
-        for start in 0..plan.starts() {
-            let next = halve(&plan, &data, start, &mut rng.fork(), ctx)?;
-            best = best.filter(|best| best.0.outcome.inertia <= next.0.outcome.inertia).or(Some(next));
-        }
-        let (Solution { outcome, labels, run }, inertias) = best.ok_or(Error::NoRows)?;
+        let (data, starts) = (Dataset::plain(points, self.survey), (0..plan.starts()).map(|start| (start, rng.fork())));
+        let halve = |(start, mut rng), ctx: Context| halve(&plan, &data, start, &mut rng, ctx);
+        let (Solution { outcome, labels, run }, inertias) =
+            lowest(starts, false, ctx, |found: &Halving| found.0.inertia(), halve)?;
         let half = |side: usize| {
             let (weight, inertia) = (outcome.weights[side], inertias[side]);
             let own = leaf.rows.iter().zip(&labels).filter(|&(_, &label)| label as usize == side);
@@ -267,8 +265,7 @@ fn halve(plan: &Plan, data: &Dataset, start: usize, rng: &mut Rng, ctx: Context)
         plan.seed_centers(data, start, rng, ctx)?
     };
     let run = if large {
-        let iterations = descend(&mut shard, &mut centers, rules, patience(tol * FALL_PER_TOL), ctx)?.iterations;
-        Run { iterations, stop: if iterations < max_iter { Stop::Tolerance } else { Stop::MaxIter } }
+        descend(&mut shard, &mut centers, rules, patience(tol * FALL_PER_TOL), ctx)?.run
     } else {
         plan.lloyd.run(&mut shard, &mut centers, ctx)?
     };

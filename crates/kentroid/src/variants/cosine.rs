@@ -133,8 +133,7 @@ fn lengths(points: Points, slack: f64, ctx: Context) -> Result<Vec<f64>> {
     })?;
     match lengths.iter().all(|length| length.is_finite()) {
         true => Ok(lengths),
-        // Names the value.
-        false => Survey::of(points, ctx).and(Err(Error::Overflow)),
+        false => Err(Survey::blame(Error::Overflow, points, ctx)),
     }
 }
 

@@ -6,11 +6,11 @@ use super::transport::Transport;
 use crate::assign::Assign;
 use crate::control::Context;
 use crate::dataset::Dataset;
-use crate::effort::{Plan, Solution};
+use crate::effort::{Plan, Solution, lowest};
 use crate::error::require;
 use crate::rng::Rng;
 use crate::shard::Memory;
-use crate::{Centers, Effort, Init, Points, Progress, Result};
+use crate::{Centers, Effort, Init, Points, Result};
 
 /// The solver keeps 16 bytes for each pair of clusters: 1 GB at this many.
 const MAX_CLUSTERS: usize = 8192;
@@ -71,31 +71,16 @@ impl Limits {
             starts.push(plan.seed_centers(data, start, &mut rng.fork(), ctx)?);
         }
         // Mending the sizes is work for one thread, so starts run side by side.
-        let (total, mut best) = (starts.len(), None::<Solution>);
-        let side_by_side = total > 1 && !ctx.inertia_reports;
-        let (outer, inner) = if side_by_side { (ctx, ctx.silent()) } else { (ctx.serial(), ctx) };
-        for (round, starts) in starts.chunks(outer.threads).enumerate() {
-            let inner = if starts.len() == ctx.threads { inner.serial() } else { inner };
-            for next in outer.map(starts, |start| self.converge(plan, data, start.clone(), inner))? {
-                best = best.filter(|best| best.outcome.inertia <= next.outcome.inertia).or(Some(next));
-            }
-            ctx.report(Progress::Search { done: round * outer.threads + starts.len(), total });
-        }
-        best.ok_or_else(|| crate::Error::Parameter("a fit needs at least one start".into()))
+        lowest(starts.into_iter(), true, ctx, Solution::inertia, |centers, ctx| {
+            let assign = Limited { points: data.points(), limits: self, prices: vec![0.0; plan.k] };
+            plan.converge_in(Memory::with(data, plan.k, Box::new(assign), ctx), centers, ctx)
+        })
     }
 
     fn allow(self, labels: &[u32], k: usize) -> bool {
         let mut sizes = vec![0; k];
         labels.iter().for_each(|&label| sizes[label as usize] += 1);
         sizes.iter().all(|size| (self.min..=self.max).contains(size))
-    }
-
-    fn converge(self, plan: &Plan, data: &Dataset, mut centers: Centers, ctx: Context) -> Result<Solution> {
-        let assign = Limited { points: data.points(), limits: self, prices: vec![0.0; plan.k] };
-        let mut shard = Memory::with(data, plan.k, Box::new(assign), ctx);
-        let run = plan.lloyd.run(&mut shard, &mut centers, ctx)?;
-        let outcome = plan.lloyd.rules.finish(&mut shard, centers)?;
-        Ok(Solution { outcome, labels: shard.labels, run })
     }
 }
 

@@ -51,8 +51,7 @@ impl Tree {
             Ok(finite)
         })?;
         match finite.contains(&false) {
-            // Names the value, if one is to blame.
-            true => Survey::of(points, ctx).and(Err(Error::Overflow)),
+            true => Err(Survey::blame(Error::Overflow, points, ctx)),
             false => Ok(labels),
         }
     }
