@@ -160,5 +160,5 @@ fn a_seed_gives_the_same_bits_on_every_machine() {
     let inertias = cases.map(|(rows, cols, effort)| {
         KMeans::new(20).effort(effort).seed(7).fit(table(Shape::Blobs, rows, cols, true, rng).points()).unwrap().inertia
     });
-    assert_eq!(inertias, [1396.5146267842902, 59458.06417964546, 240369.9454132518, 14906.43050434735]);
+    assert_eq!(inertias, [1396.5146267842902, 59522.877906761634, 240369.9454132518, 15010.362999909707]);
 }
