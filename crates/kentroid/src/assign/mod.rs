@@ -46,9 +46,9 @@ pub(crate) enum Strategy {
     Sparse,
 }
 
-/// Narrow rows are scanned faster than they are filtered up to this many coordinates of centers.
+/// Rows that suit a tile are scanned faster than they are coded and filtered up to this many coordinates of centers.
 const SCAN_COORDINATES: usize = 128;
-/// Over many passes bounds beat a scan from fewer, given enough rows to pay for their set-up.
+/// Over many passes, bounds beat a scan from fewer, given enough rows or columns to pay for their set-up.
 const BOUND_COORDINATES: usize = 32;
 const BOUND_ROWS: usize = 8192;
 /// Up to this many multiply-adds, a scan ends before the filter is set up.
@@ -61,18 +61,24 @@ const ONCE_TREE_CENTERS: usize = 128;
 impl Strategy {
     /// The fastest for many passes.
     pub fn pick(points: Points, k: usize, has_tree: bool) -> Self {
-        let bounded = !points.is_sparse() && points.rows() >= BOUND_ROWS && k * points.cols() > BOUND_COORDINATES;
-        match Self::pick_briefly(points, k, has_tree) {
-            Self::Scan if bounded && k > 1 && points.cols() < NARROW => Self::Groups,
-            strategy => strategy,
-        }
+        let coordinates = match (points.cols() >= NARROW, points.rows() >= BOUND_ROWS) {
+            (true, _) => 0,
+            (_, true) => BOUND_COORDINATES,
+            _ => SCAN_COORDINATES,
+        };
+        Self::scanning(coordinates, points, k, has_tree)
     }
 
     /// The fastest for a pass or two.
     pub fn pick_briefly(points: Points, k: usize, has_tree: bool) -> Self {
+        Self::scanning(SCAN_COORDINATES, points, k, has_tree)
+    }
+
+    /// The fastest, if tiles are scanned up to so many coordinates of centers.
+    fn scanning(coordinates: usize, points: Points, k: usize, has_tree: bool) -> Self {
         let (rows, cols) = (points.rows(), points.cols());
         let small = rows <= SCAN_ROWS || rows.saturating_mul(k * cols) <= SCAN_WORK || k == 1;
-        let narrow = Tile::suits(points) && cols < NARROW && k * cols <= SCAN_COORDINATES;
+        let narrow = Tile::suits(points) && k * cols <= coordinates;
         if has_tree {
             Self::Boxes
         } else if k > 1 && Columns::pays(points) {

@@ -27,7 +27,10 @@ pub(super) fn widest_share(level: Level, points: Points, cluster: &Cluster, cent
     }
     dispatch!(level, simd => {
         let (zeros, mut share) = (vec![0.0; cols], 0.0);
-        let lengths: Vec<f64> = offsets.chunks_exact(cols).map(|offset| dense(simd, offset, &zeros)).collect();
+        let mut lengths = Vec::with_capacity(rows.len());
+        for offset in offsets.chunks_exact(cols) {
+            lengths.push(dense(simd, offset, &zeros));
+        }
         let error: f64 = rows.iter().zip(&lengths).map(|(&row, length)| points.weight(row) * length).sum();
         // The farthest row points the way to begin with.
         let farthest = (0..rows.len()).fold(0, |far, i| if lengths[i] > lengths[far] { i } else { far });

@@ -38,10 +38,8 @@ impl Frame {
             dispatch!(level, simd => for (i, (floats, square)) in floats.chunks_exact_mut(self.stride() / 8).zip(squares).enumerate() {
                 let shifts = self.shifts(regions[first + i].into());
                 *square = match rows.slice((first + i) * cols..rows.len()) {
-                    Values::F32(row) if single => shift(simd, shifts, row, floats, #[inline(always)] |x, shift| {
-                        (f32x8::load_array_ref(simd, x) - f32x8::load_array_ref(simd, &shift.single_origin))
-                            * f32x8::load_array_ref(simd, &shift.single_unit)
-                    }),
+                    Values::F32(row) if single => shift_in_float32(simd, shifts, row, floats),
+                    Values::U8(row) => shift_in_float32(simd, shifts, row, floats),
                     row => typed!(row, row => shift_in_float64(simd, shifts, row, floats)),
                 };
             })
@@ -95,6 +93,21 @@ impl Frame {
             })
         }
     }
+}
+
+#[inline(always)]
+fn shift_in_float32<S: Simd, T: Stored + Into<f32>>(simd: S, shifts: &[Shift], row: &[T], out: &mut [[f32; 8]]) -> f32 {
+    shift(
+        simd,
+        shifts,
+        row,
+        out,
+        #[inline(always)]
+        |x, shift| {
+            let y = f32x8::load_array(simd, x.map(Into::into)) - f32x8::load_array_ref(simd, &shift.single_origin);
+            y * f32x8::load_array_ref(simd, &shift.single_unit)
+        },
+    )
 }
 
 #[inline(always)]

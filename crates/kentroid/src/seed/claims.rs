@@ -19,6 +19,8 @@ use std::ops::Range;
 
 /// Rows in one task, at most.
 const STRETCH: usize = 8192;
+/// Up to this many centers, tiles are faster than the filter.
+const FEW_CENTERS: usize = 10;
 
 /// A row, counted from the start of its stretch, and its squared distance to the candidate.
 #[derive(Clone, Copy)]
@@ -70,8 +72,11 @@ impl<'a> Nearest<'a> {
                 )
             }
         };
-        let filtered = points.cols() >= NARROW && Strategy::pick(points, LANES, false) == Strategy::Groups;
-        let book = filtered.then(|| data.book(count + given.map_or(0, Centers::k), ctx)).transpose()?;
+        let k = count + given.map_or(0, Centers::k);
+        // The first few candidates win so many rows that the filter would save little.
+        let few = Tile::suits(points) && (points.cols() < NARROW || k <= FEW_CENTERS);
+        let filtered = !few && Strategy::pick(points, LANES, false) == Strategy::Groups;
+        let book = filtered.then(|| data.book(k, ctx)).transpose()?;
         let boxes = data.tree.as_ref().map(|_| Boxes::of(points, ctx)).transpose()?;
         Ok((Self { points, distances, book, boxes, ctx }, chosen))
     }

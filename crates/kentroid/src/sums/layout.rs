@@ -10,6 +10,15 @@ use fearless_simd::{f64x4, f64x8, prelude::*};
 /// Whole weights up to this total count as copies, which leaves 11 bits to a rung.
 const MAX_COPIES: u64 = 1 << 40;
 
+/// Ordinary data has no more rungs than this.
+const NARROW_RUNGS: usize = 3;
+
+/// What some rows of up to four columns add to a cluster.
+pub(super) struct NarrowSums<S: Simd> {
+    rungs: [f64x4<S>; NARROW_RUNGS],
+    weight: f64,
+}
+
 /// How values are cut into pieces. It follows from the survey alone.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) struct Layout {
@@ -82,6 +91,40 @@ impl Layout {
         self.add_values(simd, term, &mut clusters, copies);
     }
 
+    /// Whether [`narrow_sums`](Self::narrow_sums) applies to dense rows.
+    pub fn is_narrow(&self) -> bool {
+        self.cols <= 4 && self.rungs() <= NARROW_RUNGS
+    }
+
+    /// The sums of rows that each count so many times, made in registers.
+    #[inline(always)]
+    pub fn narrow_sums<'a, S: Simd, T: Stored>(
+        &self,
+        simd: S,
+        rows: impl Iterator<Item = (&'a [T], f64)>,
+    ) -> NarrowSums<S> {
+        let (mut rungs, mut weight) = ([f64x4::splat(simd, 0.0); NARROW_RUNGS], 0.0);
+        for (row, copies) in rows {
+            let mut rest = padded(simd, row);
+            for (rung, sums) in rungs.iter_mut().enumerate() {
+                // Past the last rung nothing is left, whatever rounds it.
+                *sums = cut(&mut rest, self.values.get(rung).copied().unwrap_or(0.0)).mul_add(copies, *sums);
+            }
+            weight += copies;
+        }
+        NarrowSums { rungs, weight }
+    }
+
+    /// Adds such sums to a cluster, or with a sign of -1 takes them out.
+    #[inline(always)]
+    pub fn add_narrow<S: Simd>(&self, sums: &NarrowSums<S>, sign: f64, cluster: &mut [f64]) {
+        let (values, weight) = cluster.split_at_mut(self.weight_at());
+        for (total, rung) in values.as_chunks_mut().0.iter_mut().zip(sums.rungs) {
+            rung.mul_add(sign, f64x4::load_array_ref(rung.token(), total)).store_array(total);
+        }
+        weight[0] += sign * sums.weight;
+    }
+
     /// Adds any row of any weight to a cluster, or takes it out if the weight is negative.
     pub fn add_any(&self, level: Level, row: Row, weight: f64, cluster: &mut [f64], scratch: &mut Vec<f64>) {
         let (mut rest, total) = (weight.abs(), &mut cluster[self.weight_at()..]);
@@ -142,10 +185,15 @@ impl Layout {
         }
         prefetch_at(term.ahead, size_of_val(term.ahead).saturating_sub(1));
         for (index, four) in tail.chunks(4).enumerate() {
-            let four = f64x4::load_array(simd, std::array::from_fn(|j| four.get(j).map_or(0.0, |&x| wide(x))));
-            add_pieces(four, rounders, pitch, 8 * chunks.len() + 4 * index, clusters, copies);
+            add_pieces(padded(simd, four), rounders, pitch, 8 * chunks.len() + 4 * index, clusters, copies);
         }
     }
+}
+
+/// Up to four values, and zeros after them.
+#[inline(always)]
+fn padded<S: Simd, T: Stored>(simd: S, values: &[T]) -> f64x4<S> {
+    f64x4::load_array(simd, std::array::from_fn(|j| values.get(j).map_or(0.0, |&x| wide(x))))
 }
 
 /// Adds the pieces of neighboring columns, the first of which is `at`.

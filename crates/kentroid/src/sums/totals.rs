@@ -230,6 +230,20 @@ impl Moves<'_> {
         table: &mut [f64],
     ) {
         let (points, ahead) = (self.points, rows_ahead(self.points.row_cost()));
+        if self.layout.is_narrow() && !points.is_sparse() {
+            // Narrow rows stand in spatial order, so neighbors mostly make the same move.
+            let way = |row: usize| (self.counted[row], self.labels[row]);
+            for run in moved.chunk_by(|&a, &b| way(a) == way(b)) {
+                let rows = run.iter().map(|&row| (&values[row * points.cols()..][..points.cols()], points.weight(row)));
+                let (total, (from, to)) = (self.layout.narrow_sums(simd, rows), way(run[0]));
+                for (label, sign) in [(from, -1.0), (to, 1.0)] {
+                    if let Some(sums) = sums(label) {
+                        self.layout.add_narrow(&total, sign, &mut table[sums]);
+                    }
+                }
+            }
+            return;
+        }
         for (at, &row) in moved.iter().enumerate() {
             let (span, weight, later) =
                 (points.span(row..row + 1), points.weight(row), *moved.get(at + ahead).unwrap_or(&row));
