@@ -19,6 +19,8 @@ const SPARE_VALUES: f64 = 8e5;
 const SPARE_TRIALS: f64 = 5.0;
 /// The search goes on while it lowers inertia by this share for each value in the rows.
 const PRICE: f64 = 1e-11;
+/// On sparse rows, by at least this share of all.
+const SPARSE_WORTH: f64 = 1e-3;
 /// Above this many coordinates of centers, greedy seeding takes longer than the rest of a `fast` fit.
 const FAST_GREEDY_COORDINATES: usize = 1 << 13;
 
@@ -65,11 +67,14 @@ impl Plan<'_> {
         let trial_rows = data.survey.rows as f64 * (MEMBERS as f64 / k).min(1.0);
         let spare = (SPARE_VALUES.max(all_values as f64) / (trial_rows + 50.0) / (points.row_cost() + 16) as f64)
             .min(SPARE_TRIALS * k);
+        // On sparse rows a trial costs most of a whole fit and nearly always gains a little, so the search is far shorter.
+        let thrifty = points.is_sparse() && self.effort == Effort::Auto;
+        let (spare, failures, least_worth) = if thrifty { (0.0, 0.0, SPARSE_WORTH) } else { (spare, 6.0, 1e-5) };
         Budget {
             trials: scale * (1.5 + 3.0 * spare / k),
             patience: scale * 0.25,
-            failures: scale * (6.0 + spare),
-            worth: (PRICE * points.values.len() as f64 / (scale * best)).clamp(1e-5, 2e-3),
+            failures: scale * (failures + spare),
+            worth: (PRICE * points.values.len() as f64 / (scale * best)).clamp(least_worth, 2e-3),
             polish: true,
             generations: (scale.sqrt() * bred * GENERATIONS) as usize,
             length: best - bred * (best - 1.0),

@@ -96,9 +96,8 @@ impl Plan<'_> {
     /// Goes on until inertia stops falling: on small inputs, to a fixed point.
     fn settle(&self, data: &Dataset, mut shard: Memory, mut centers: Centers, ctx: Context) -> Result<Solution> {
         let (Lloyd { rules, max_iter, .. }, fall) = (self.lloyd, self.least_fall());
-        let descent =
-            improve::descend(&mut shard, &mut centers, rules, Patience { fall, max_iter, target: None }, ctx)?;
-        improve::polish(data, &mut centers, rules, 3.0 * fall, max_iter, ctx)?;
+        let patience = Patience { fall, max_iter, target: None };
+        let descent = improve::descend_and_polish(data, &mut shard, &mut centers, rules, patience, ctx)?;
         let min_gain = if data.points().values.len() <= SMALL_VALUES { 0.0 } else { fall * descent.inertia };
         let run = Lloyd { min_gain, ..self.lloyd }.run(&mut shard, &mut centers, ctx)?;
         let outcome = rules.finish(&mut shard, centers)?;

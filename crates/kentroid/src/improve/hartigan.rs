@@ -26,7 +26,7 @@ use fearless_simd::Simd;
 /// With more rows than this for each center and column (up to 32), the gain is around 0.001%.
 const MAX_ROWS: u64 = 100;
 
-/// A move shifts two whole centers, which sparse rows cannot afford, and fixed or unit centers forbid.
+/// A move shifts two whole centers, which fixed or unit centers forbid. Sparse rows have [their own](super::sparse).
 pub(super) fn suits(data: &Dataset, k: usize, rules: Rules) -> bool {
     let points = data.points();
     let few = data.survey.rows <= MAX_ROWS * (k * points.cols().min(32)) as u64;

@@ -7,6 +7,7 @@ mod descend;
 mod hartigan;
 mod moves;
 pub(crate) mod sample;
+mod sparse;
 mod spread;
 mod trial;
 
@@ -19,6 +20,7 @@ use crate::lloyd::Rules;
 use crate::rng::Rng;
 use crate::shard::Memory;
 use crate::{Centers, Progress, Result};
+use descend::Descent;
 use moves::Clusters;
 
 /// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost time and found no more.
@@ -121,17 +123,25 @@ fn move_centers(
     Ok(inertia)
 }
 
-/// Hartigan's moves on all rows, if the rows and rules suit them.
-pub(crate) fn polish(
+/// Takes a descent to its end, and then makes Hartigan's moves on all rows, if the rows and rules suit them.
+pub(crate) fn descend_and_polish(
     data: &Dataset,
+    shard: &mut Memory,
     centers: &mut Centers,
     rules: Rules,
-    fall: f64,
-    max_iter: usize,
+    patience: Patience,
     ctx: Context,
-) -> Result<()> {
-    if hartigan::suits(data, centers.k(), rules) {
-        hartigan::polish(data, centers, fall, max_iter, ctx)?;
+) -> Result<Descent> {
+    let (points, Patience { fall, max_iter, .. }) = (data.points(), patience);
+    if points.is_sparse() && rules.fixed == 0 {
+        // Here a sweep gains more than one of Lloyd's iterations and costs no more, so those end early.
+        let descent = descend(shard, centers, rules, Patience { fall: 300.0 * fall, ..patience }, ctx)?;
+        let enough = 10.0 * fall * descent.inertia;
+        return sparse::polish(points, &shard.labels, centers, rules.unit, enough, max_iter, ctx).map(|()| descent);
     }
-    Ok(())
+    let descent = descend(shard, centers, rules, patience, ctx)?;
+    if hartigan::suits(data, centers.k(), rules) {
+        hartigan::polish(data, centers, 3.0 * fall, max_iter, ctx)?;
+    }
+    Ok(descent)
 }

@@ -6,7 +6,8 @@
 //!
 //! Memory: 8 bytes for each center, in each column that any center has used.
 
-use super::{exact, prefetch};
+use super::list::places;
+use super::{exact, prefetch_at};
 use crate::buffer::Buffer;
 use crate::control::Context;
 use crate::points::{Row, Support, typed, wide};
@@ -150,11 +151,8 @@ impl Columns {
                 }
                 for (first, (distances, norms)) in (0..).step_by(LANES).zip(distances.iter_mut().zip(&self.norms)) {
                     let limits = f64x8::load_array_ref(simd, norms) * exact::CANCELLED;
-                    let mut lanes = f64x8::load_array_ref(simd, distances).simd_lt(limits).to_bitmask();
-                    while lanes != 0 {
-                        let lane = lanes.trailing_zeros() as usize;
+                    for lane in places(f64x8::load_array_ref(simd, distances).simd_lt(limits).to_bitmask()) {
                         distances[lane] = exact::to_center(simd.level(), points.row(row), centers, first + lane);
-                        lanes &= lanes - 1;
                     }
                 }
                 take(row, &distances);
@@ -166,11 +164,14 @@ impl Columns {
     #[inline(always)]
     fn measure<S: Simd, const N: usize>(&self, simd: S, row: &[(usize, f64)], first: usize, out: &mut [[f64; LANES]]) {
         let zero = f64x8::splat(simd, 0.0);
-        let panels: [_; N] = std::array::from_fn(|i| &self.lines[(first + i) * self.room..][..self.room]);
+        let mut panels: [&[Line]; N] = [&[]; N];
+        for (i, panel) in panels.iter_mut().enumerate() {
+            *panel = &self.lines[(first + i) * self.room..][..self.room];
+        }
         let (mut apart, mut covered) = ([zero; N], [zero; N]);
         for (&(place, x), &(ahead, _)) in row.iter().zip(&row[AHEAD..]) {
             for i in 0..N {
-                prefetch(std::slice::from_ref(&panels[i][ahead]));
+                prefetch_at(panels[i], ahead * size_of::<Line>());
                 let c = f64x8::load_array_ref(simd, &panels[i][place].0);
                 apart[i] += (c - x) * (c - x);
                 covered[i] += c * c;
