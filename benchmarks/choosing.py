@@ -17,7 +17,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
 from kentroid import choose_k
-from optima import LABELLED, points
+from optima import LABELED, points
 from timing import median_seconds
 
 
@@ -31,7 +31,7 @@ def loop_seconds(x: np.ndarray, ks: list[int]) -> float:
     return time.perf_counter() - began
 
 
-def labelled(data: Path, name: str, seeds: int, peer: bool) -> None:
+def labeled(data: Path, name: str, seeds: int, peer: bool) -> None:
     x, true = points(data, name), len(np.unique(np.load(data / "points" / f"{name}.npz")["labels"]))
     choices = []
     seconds = [median_seconds(lambda: choices.append(choose_k(x, random_state=s)), 0) for s in range(seeds)]  # noqa: B023
@@ -56,7 +56,7 @@ def clouds() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", default=LABELLED)
+    parser.add_argument("names", nargs="*", default=LABELED)
     parser.add_argument("--data", type=Path, help="the folder with points/")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--no-peer", action="store_true")
@@ -65,7 +65,7 @@ def main() -> None:
     if args.clouds:
         clouds()
     for name in args.names if args.data else []:
-        labelled(args.data, name, args.seeds, not args.no_peer)
+        labeled(args.data, name, args.seeds, not args.no_peer)
 
 
 if __name__ == "__main__":

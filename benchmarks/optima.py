@@ -3,7 +3,7 @@
     python optima.py --data DIR kentroid kentroid-best sklearn sklearn-x10 bkmeans [--each]
 
 `gap` is the mean inertia above DIR/best_known.csv over its instances. `found` is the share of runs
-on the labelled benchmark sets that put exactly one center in every true cluster (centroid index 0).
+on the labeled benchmark sets that put exactly one center in every true cluster (centroid index 0).
 README.md gives the layout of DIR and the sources of the data.
 """
 
@@ -19,7 +19,7 @@ import numpy as np
 from contenders import CONTENDERS
 from race import inertia
 
-LABELLED = "s1 s2 s3 s4 a1 a2 a3 birch1 birch2 unbalance d31 dim032".split()
+LABELED = "s1 s2 s3 s4 a1 a2 a3 birch1 birch2 unbalance d31 dim032".split()
 
 
 def points(data: Path, name: str) -> np.ndarray:
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("contenders", nargs="+", choices=CONTENDERS["default"])
     parser.add_argument("--data", type=Path, required=True, help="the folder with points/ and best_known.csv")
     parser.add_argument("--each", action="store_true", help="print every instance")
-    parser.add_argument("--seeds", type=int, default=10, help="runs per labelled set")
+    parser.add_argument("--seeds", type=int, default=10, help="runs per labeled set")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in args.contenders:
@@ -57,7 +57,7 @@ def main() -> None:
         if args.each:
             for i, g, s in zip(instances, gap, seconds, strict=True):
                 print(f"  {i:24} {g:8.3%} {s:8.3f} s")
-        found = np.mean([finds_every_cluster(fit, args.data, s, i) for s in LABELLED for i in range(args.seeds)])
+        found = np.mean([finds_every_cluster(fit, args.data, s, i) for s in LABELED for i in range(args.seeds)])
         print(
             f"{name:14} gap {np.mean(gap):.3%}  worst {max(gap):.2%}  lowest {min(gap):.3%}  "
             f"within 0.01% {sum(g < 1e-4 for g in gap)}/{len(gap)}  {sum(seconds):.1f} s  found {found:.0%}",

@@ -1,4 +1,4 @@
-"""Times the command from a CSV to a labelled CSV, against Polars with scikit-learn.
+"""Times the command from a CSV to a labeled CSV, against Polars with scikit-learn.
 
 Both are whole processes, start-up included. Each reads the table, standardizes its 20 columns, fits with its
 defaults, and writes every row with its cluster and distance. The rows are overlapping blobs, written to four
@@ -64,7 +64,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        table, output = Path(folder, "table.csv"), Path(folder, "labelled.csv")
+        table, output = Path(folder, "table.csv"), Path(folder, "labeled.csv")
         ours = [args.kentroid, "fit", str(table), "-o", str(output), "--json"]
         write_table(table, args.rows, 20, args.k)
         print(f"{args.rows:,} x 20, {table.stat().st_size / 1e6:.0f} MB, k = {args.k}")

@@ -125,7 +125,8 @@ pub(crate) struct Memory<'a> {
     /// The labels that the totals stand for.
     counted: Vec<u32>,
     totals: Totals,
-    /// Each row's squared distance when inertia was last measured, if the shard was made [`for_labels`](Self::for_labels).
+    /// Each row's squared distance when inertia was last measured, if the shard was made
+    /// [`for_labels`](Self::for_labels).
     pub distances: Option<Vec<f64>>,
     ctx: Context<'a>,
 }

@@ -317,7 +317,8 @@ impl Block<'_> {
                 let own = load(simd, &work.own_score[v]);
                 *listed = work.open[v] & bits(load(simd, &work.floor[v]).simd_lt(own));
                 if *listed != 0 {
-                    fresh(self.margin.lower(own, load(simd, &self.codes.lengths.as_chunks().0[v]))).store_array(&mut work.spare[v]);
+                    let lengths = load(simd, &self.codes.lengths.as_chunks().0[v]);
+                    fresh(self.margin.lower(own, lengths)).store_array(&mut work.spare[v]);
                 }
             }
             work.list.set(simd, &work.listed);

@@ -1,4 +1,5 @@
-//! The last step of a [`sweep`](super::sweep): exact distances, where the filter cannot tell the best center from the rest.
+//! The last step of a [`sweep`](super::sweep): exact distances, where the filter cannot tell the best center
+//! from the rest.
 //!
 //! What they show goes back into the bounds. So even where the filter is too coarse for the data, rows
 //! are looked at again only when centers have moved enough to matter.

@@ -13,6 +13,8 @@ const GENERATIONS: f64 = 40.0;
 const BREED_WORK: f64 = 5e7;
 /// A population of centers with more coordinates would take over 100 MB.
 const BREED_COORDINATES: usize = 1 << 19;
+/// A search outlasts this many failed trials for each center, and at least one.
+const PATIENCE: f64 = 0.25;
 /// Small problems get further trials worth this many values, which take a few milliseconds.
 const SPARE_VALUES: f64 = 8e5;
 /// But no more than this many for each center.
@@ -67,12 +69,14 @@ impl Plan<'_> {
         let trial_rows = data.survey.rows as f64 * (MEMBERS as f64 / k).min(1.0);
         let spare = (SPARE_VALUES.max(all_values as f64) / (trial_rows + 50.0) / (points.row_cost() + 16) as f64)
             .min(SPARE_TRIALS * k);
-        // On sparse rows a trial costs most of a whole fit and nearly always gains a little, so the search is far shorter.
+        // On sparse rows a trial costs most of a whole fit and nearly always gains a little, so the search is
+        // far shorter.
         let thrifty = points.is_sparse() && self.effort == Effort::Auto;
-        let (spare, failures, least_worth) = if thrifty { (0.0, 0.0, SPARSE_WORTH) } else { (spare, 6.0, 1e-5) };
+        let (spare, failures, least_worth) =
+            if thrifty { (0.0, (1.0 - PATIENCE * k).max(0.0), SPARSE_WORTH) } else { (spare, 6.0, 1e-5) };
         Budget {
             trials: scale * (1.5 + 3.0 * spare / k),
-            patience: scale * 0.25,
+            patience: scale * PATIENCE,
             failures: scale * (failures + spare),
             worth: (PRICE * points.values.len() as f64 / (scale * best)).clamp(least_worth, 2e-3),
             polish: true,

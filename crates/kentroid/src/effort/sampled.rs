@@ -67,7 +67,8 @@ impl Plan<'_> {
         self.rough(&self.arranged(&sample::draw(data.points(), None, size, rng), ctx)?, rng, ctx)
     }
 
-    /// Searches on a guided sample. True if inertia fell so far that lesser outliers, hidden until now, call for another sample.
+    /// Searches on a guided sample. True if inertia fell so far that lesser outliers, hidden until now, call
+    /// for another sample.
     fn search_guided(
         &self,
         all: Points,

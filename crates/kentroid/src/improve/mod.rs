@@ -23,7 +23,8 @@ use crate::{Centers, Progress, Result};
 use descend::Descent;
 use moves::Clusters;
 
-/// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost time and found no more.
+/// With up to this many rows to a cluster, trials are judged after Hartigan's moves. With more, that cost
+/// time and found no more.
 const FINE_ROWS: u64 = 50;
 
 /// How long to search.
@@ -62,7 +63,8 @@ fn settled(data: &Dataset) -> f64 {
     4e-4 * (24.0 / data.points().row_cost() as f64).clamp(0.05, 1.0)
 }
 
-/// Looks for better centers, and returns their inertia. `shard` holds the rows of `data`, and `centers` never get worse.
+/// Looks for better centers, and returns their inertia. `shard` holds the rows of `data`, and `centers` never
+/// get worse.
 pub(crate) fn search(
     data: &Dataset,
     shard: &mut Memory,

@@ -28,7 +28,8 @@ struct Sums<'a> {
     weights: Vec<f64>,
     squares: Vec<f64>,
     values: Vec<f64>,
-    /// For each cluster, about the row at hand: its dot product with the sum, and what its arrival would add to the value.
+    /// For each cluster, about the row at hand: its dot product with the sum, and what its arrival would add
+    /// to the value.
     dots: Vec<f64>,
     gains: Vec<f64>,
 }

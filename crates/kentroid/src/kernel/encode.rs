@@ -35,7 +35,8 @@ impl Frame {
         // Float32 holds the origins as it holds the rows.
         let single = (self.unit as f32).is_normal();
         self.encode_with(level, rows.len() / cols, Reach::ROW, out, &|first, floats, squares| {
-            dispatch!(level, simd => for (i, (floats, square)) in floats.chunks_exact_mut(self.stride() / 8).zip(squares).enumerate() {
+            let outs = floats.chunks_exact_mut(self.stride() / 8).zip(squares);
+            dispatch!(level, simd => for (i, (floats, square)) in outs.enumerate() {
                 let shifts = self.shifts(regions[first + i].into());
                 *square = match rows.slice((first + i) * cols..rows.len()) {
                     Values::F32(row) if single => shift_in_float32(simd, shifts, row, floats),
@@ -56,8 +57,10 @@ impl Frame {
         out: &mut CodesMut,
     ) {
         self.encode_with(level, members.len(), Reach::CENTER, out, &|first, floats, squares| {
-            dispatch!(level, simd => for (i, (floats, square)) in floats.chunks_exact_mut(self.stride() / 8).zip(squares).enumerate() {
-                *square = shift_in_float64(simd, self.shifts(region), &centers.as_slice()[members[first + i] as usize * self.cols()..], floats);
+            let outs = floats.chunks_exact_mut(self.stride() / 8).zip(squares);
+            dispatch!(level, simd => for (i, (floats, square)) in outs.enumerate() {
+                let center = &centers.as_slice()[members[first + i] as usize * self.cols()..];
+                *square = shift_in_float64(simd, self.shifts(region), center, floats);
             })
         });
     }

@@ -79,7 +79,8 @@ impl<'a> Filter<'a> {
                 dispatch!(level, simd => sieve.list_region(simd, &regions[..block.len()], region));
                 if let Some(panels) = coded.sketches.as_ref().filter(|_| !fine) {
                     sketches.draw(level, codes, sieve.rows.as_slice());
-                    dispatch!(level, simd => self.sift(simd, panels, sketches.codes(), &sketches.errors, distances, sieve));
+                    let (codes, errors) = (sketches.codes(), &sketches.errors);
+                    dispatch!(level, simd => self.sift(simd, panels, codes, errors, distances, sieve));
                 } else {
                     dispatch!(level, simd => self.sift(simd, &coded.panels, codes, &[], distances, sieve));
                 }
@@ -137,7 +138,8 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Measures the pairs of the block that begins at row `start`, `offset` rows into its stretch. Returns how many lost.
+    /// Measures the pairs of the block that begins at row `start`, `offset` rows into its stretch. Returns
+    /// how many lost.
     fn measure(
         &self,
         nearest: &Nearest,

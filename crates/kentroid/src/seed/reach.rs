@@ -30,7 +30,8 @@ impl Boxes {
             let (mut corners, rows) = ([[0.0; TREE_COLS]; 2], start..points.rows().min(start + TILE));
             typed!(points.values.slice(points.span(rows)), values => for j in 0..cols {
                 let column = values[j..].iter().step_by(cols).map(|&x| wide(x));
-                (corners[0][j], corners[1][j]) = column.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+                (corners[0][j], corners[1][j]) =
+                    column.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
             });
             corners
         };

@@ -1,6 +1,7 @@
 //! How one cluster's exact sums are laid out, and how a row is added to them.
 //!
-//! A cluster has `cols` sums, padded to whole fours, for each rung of the [`ladder`](super::ladder), then the rungs of its weight.
+//! A cluster has `cols` sums, padded to whole fours, for each rung of the [`ladder`](super::ladder), then the
+//! rungs of its weight.
 
 use super::ladder::{Bits, cut};
 use crate::kernel::{Level, dispatch, prefetch_at};

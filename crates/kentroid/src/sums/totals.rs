@@ -118,7 +118,8 @@ impl Totals {
         dispatch!(level, simd => for (index, mean) in mean.chunks_mut(4).enumerate() {
             let (mut high, mut low) = (f64x4::splat(simd, 0.0), f64x4::splat(simd, 0.0));
             for rung in 0..self.layout.rungs() {
-                ladder::accumulate(&mut high, &mut low, f64x4::from_slice(simd, &sums[rung * pitch + 4 * index..][..4]));
+                let four = f64x4::from_slice(simd, &sums[rung * pitch + 4 * index..][..4]);
+                ladder::accumulate(&mut high, &mut low, four);
             }
             let rough = (high + low) / weight;
             let remainder = rough.mul_add_precise(-weight, high) + low - rough * weight_low;
