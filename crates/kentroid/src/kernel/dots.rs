@@ -204,6 +204,7 @@ fn add_products<S: Simd>(simd: S, sums: i32x16<S>, word: Word, line: &Line) -> i
 
 /// In each lane, the dot product of two unsigned bytes with two signed ones. It must fit.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 fn byte_products<S: Simd>(simd: S, unsigned: i16x32<S>, signed: i16x32<S>) -> i16x32<S> {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {
@@ -214,6 +215,7 @@ fn byte_products<S: Simd>(simd: S, unsigned: i16x32<S>, signed: i16x32<S>) -> i1
 
 /// `values * factor / 2¹⁵`, rounded half up.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub(super) fn scaled<S: Simd>(simd: S, values: i16x32<S>, factor: i16) -> i16x32<S> {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {
