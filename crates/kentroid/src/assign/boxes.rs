@@ -9,7 +9,7 @@
 
 use super::Assign;
 use crate::control::Context;
-use crate::dataset::{Node, TREE_COLS, Tree};
+use crate::dataset::{Corner, Node, Tree, corners};
 use crate::kernel::dispatch;
 use crate::kernel::tile::{TILE, Tile};
 use crate::{Centers, Error, Points, Result};
@@ -27,8 +27,7 @@ pub(super) struct Boxes<'a> {
 
 impl Assign for Boxes<'_> {
     fn assign(&mut self, centers: &Centers, mut labels: &mut [u32], ctx: Context) -> Result<()> {
-        let padded: Vec<[f64; TREE_COLS]> =
-            centers.iter().map(|center| std::array::from_fn(|j| center.get(j).copied().unwrap_or(0.0))).collect();
+        let padded = corners(centers);
         let ctx = ctx.for_work(8 * labels.len());
         let size = if ctx.threads == 1 { labels.len() } else { labels.len() / (3 * ctx.threads) };
         let roots = self.tree.cover(size.min(MAX_TASK_ROWS));
@@ -50,7 +49,7 @@ impl Boxes<'_> {
         simd: S,
         root: usize,
         centers: &Centers,
-        padded: &[[f64; TREE_COLS]],
+        padded: &[Corner],
         labels: &mut [u32],
     ) -> Result<()> {
         let offset = self.tree.nodes[root].rows().start;
@@ -86,7 +85,7 @@ impl Boxes<'_> {
 
 /// Copies the candidates that may be nearest somewhere in the box to `kept`, and counts them.
 #[inline(always)]
-fn filter<S: Simd>(simd: S, node: &Node, centers: &[[f64; TREE_COLS]], candidates: &[u32], kept: &mut [u32]) -> usize {
+fn filter<S: Simd>(simd: S, node: &Node, centers: &[Corner], candidates: &[u32], kept: &mut [u32]) -> usize {
     let (low, high) = (f64x4::load_array(simd, node.low), f64x4::load_array(simd, node.high));
     let middle = (low + high) * 0.5;
     let (mut leader, mut least) = (candidates[0], f64::INFINITY);

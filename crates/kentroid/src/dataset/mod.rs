@@ -5,7 +5,7 @@ mod merge;
 mod tree;
 
 pub(crate) use book::{CodeBook, CodeScratch};
-pub(crate) use tree::{MAX_COLS as TREE_COLS, Node, Tree};
+pub(crate) use tree::{Corner, MAX_COLS as TREE_COLS, Node, Tree, corners};
 
 use crate::buffer::Buffer;
 use crate::control::Context;

@@ -8,7 +8,7 @@
 
 use crate::control::Context;
 use crate::points::{Owned, Stored, typed, wide};
-use crate::{Points, Result};
+use crate::{Centers, Points, Result};
 
 /// Above this many columns, boxes rule out too few centers to pay for the sort.
 pub(crate) const MAX_COLS: usize = 4;
@@ -17,7 +17,13 @@ const LEAF: usize = crate::kernel::tile::TILE;
 /// Below this depth rows are halved as they stand, which bounds the recursion on any data.
 const MAX_DEPTH: usize = 200;
 
-type Corner = [f64; MAX_COLS];
+/// A point of few columns. Unused columns are 0.
+pub(crate) type Corner = [f64; MAX_COLS];
+
+/// Centers of few columns as corners.
+pub(crate) fn corners(centers: &Centers) -> Vec<Corner> {
+    centers.iter().map(|center| std::array::from_fn(|j| center.get(j).copied().unwrap_or(0.0))).collect()
+}
 
 /// Some consecutive rows and their box. Unused columns are 0.
 #[derive(Clone, Copy)]

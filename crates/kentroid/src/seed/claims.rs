@@ -3,10 +3,10 @@
 //! Claims hold exact distances. Boxes and the filter only skip rows that cannot be won.
 
 use super::filter::Filter;
-use super::reach::{self, BUNDLE, Boxes};
+use super::reach::{BUNDLE, Boxes};
 use crate::assign::Strategy;
 use crate::control::Context;
-use crate::dataset::{CodeBook, Dataset};
+use crate::dataset::{CodeBook, Dataset, corners};
 use crate::kernel::list::places;
 use crate::kernel::panel::LANES;
 use crate::kernel::sparse::Columns;
@@ -164,7 +164,7 @@ impl<'a> Nearest<'a> {
     /// Narrow rows, across the lanes.
     #[inline(always)]
     fn by_tiles<S: Simd>(&self, simd: S, rows: Range<usize>, candidates: &Centers, won: &mut [Vec<Won>]) {
-        let (mut tile, corners) = (Tile::new(candidates.cols()), reach::corners(candidates));
+        let (mut tile, corners) = (Tile::new(candidates.cols()), corners(candidates));
         let all: Vec<u16> = (0..candidates.k() as u16).collect();
         let (mut reaches, mut nearby, mut open) = (Vec::new(), Vec::new(), all.clone());
         for bundle in rows.clone().step_by(BUNDLE * TILE) {

@@ -1,16 +1,14 @@
 //! For rows in spatial order: the candidates that are within reach of each tile's box.
 
 use crate::control::Context;
-use crate::dataset::TREE_COLS;
+use crate::dataset::{Corner, TREE_COLS};
 use crate::kernel::tile::TILE;
 use crate::points::{typed, wide};
-use crate::{Centers, Points, Result};
+use crate::{Points, Result};
 use fearless_simd::{f64x4, f64x8, prelude::*};
 
 /// So many tiles are first tried as one box.
 pub(super) const BUNDLE: usize = 16;
-
-type Corner = [f64; TREE_COLS];
 
 /// The lowest and the highest corner of each tile. Unused columns are 0.
 pub(super) struct Boxes(Vec<[Corner; 2]>);
@@ -50,11 +48,6 @@ impl Boxes {
         let [low, high] = self.0[start / TILE];
         Reach { low: low.simd_into(simd), high: high.simd_into(simd), distance: most.reduce_max() }
     }
-}
-
-/// The candidates as corners.
-pub(super) fn corners(candidates: &Centers) -> Vec<Corner> {
-    candidates.iter().map(|center| std::array::from_fn(|j| center.get(j).copied().unwrap_or(0.0))).collect()
 }
 
 impl<S: Simd> Reach<S> {
